@@ -1,0 +1,1 @@
+"""Poses, cameras, crops, symmetries and view sets: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""From a photo to poses. Nothing here sees ground truth."""

@@ -1,0 +1,1 @@
+"""Learning from cached features and renders."""

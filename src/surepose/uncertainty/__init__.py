@@ -1,0 +1,1 @@
+"""Conformal sets and bounds. Needs neither torch nor bpy."""
