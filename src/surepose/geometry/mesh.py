@@ -8,6 +8,7 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.distance import cdist
 
 from surepose.geometry.poses import Array, Pose, unit
+from surepose.geometry.topology import components, next_corner, shared_edges, weld, winding_signs
 
 SHARP_EDGE_DEG = 40.0
 
@@ -49,14 +50,36 @@ class Mesh:
 
 
 def corner_normals(vertices: Array, faces: Array) -> Array:
-    """(F, 3, 3) normals that are smooth on curved surfaces and flat beside sharp edges."""
+    """(F, 3, 3) normals that are smooth on curved surfaces and flat beside sharp edges.
+
+    Corners at one place share a normal where no sharp edge parts them, whatever their winding and however
+    the vertices are duplicated. A face counts by its angle there, which makes the result independent of how
+    a facet is cut into triangles, and by its facet's area, which keeps a plane flat beside a fillet.
+    """
     corners = vertices[faces]
-    weighted = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    summed = np.zeros_like(vertices)
-    np.add.at(summed, faces, weighted[:, None])
-    smooth, flat = unit(summed)[faces], unit(weighted)[:, None]
-    sharp = (smooth * flat).sum(-1, keepdims=True) < np.cos(np.radians(SHARP_EDGE_DEG))
-    return np.where(sharp, flat, smooth).astype(np.float32)
+    edges = (corners[:, [1, 2, 0]] - corners).astype(np.float32)
+    crossed = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    areas = np.linalg.norm(crossed, axis=1)
+    flat = np.where(areas[:, None] > 0, unit(crossed), [0, 0, 1]).astype(np.float32)
+    angles = np.arctan2(areas[:, None], -np.einsum("fci,fci->fc", edges, edges[:, [2, 0, 1]]))
+
+    first, second, alike = shared_edges(weld(vertices)[1][faces])
+    cosines = np.einsum("ei,ei->e", flat[first // 3], flat[second // 3]) * np.where(alike, 1, -1)
+    level = cosines > 1 - 1e-6
+    facets = components(len(faces), first[level] // 3, second[level] // 3)
+    smooth = cosines > np.cos(np.radians(SHARP_EDGE_DEG))
+    first, second, alike = first[smooth], second[smooth], alike[smooth]
+    signs = winding_signs(len(faces), first // 3, second // 3, alike)
+
+    after = next_corner(second)
+    partners = np.r_[np.where(alike, after, second), np.where(alike, second, after)]
+    fans = components(faces.size, np.r_[first, next_corner(first)], partners)
+    weights = angles * (signs * np.bincount(facets, areas)[facets])[:, None]
+    summed = np.stack([np.bincount(fans, (weights * part[:, None]).ravel()) for part in flat.T], axis=1)
+    normals = unit(summed).astype(np.float32)[fans].reshape(-1, 3, 3) * signs[:, None, None]
+    # At a cone's tip the faces meet smoothly but have no normal in common.
+    astray = np.einsum("fci,fi->fc", normals, flat) < np.cos(np.radians(SHARP_EDGE_DEG))
+    return np.where(astray[..., None], flat[:, None], normals)
 
 
 def farthest_points(points: Array, count: int) -> Array:
