@@ -87,7 +87,7 @@ def is_redundant(scene: Scene, box: Array, rotation_limit: float) -> bool:
 
 @compiled
 def bound_error(scene: Scene, lp: Program, box: Array, goal: int, enough: float) -> tuple[float, int, int]:
-    """The most that a pose in the box is off (-inf if it holds none), the axis to cut next, and the LPs used."""
+    """The most that a pose in the box is off (-inf if there is none), the axis to cut, and the LPs used."""
     slack = _linearise(scene, lp, box)
     q, radius = exp((box[0], box[1], box[2])), norm((box[6], box[7], box[8]))
     nearest = _nearest_twin(scene.twins, q)

@@ -14,7 +14,7 @@ from surepose.uncertainty.purse import Purse
 class Scene(NamedTuple):
     """A pose (R, t) puts keypoint k at R points[k] + t, and the reference has R = I.
 
-    The camera is turned to face the sets, which lays the PURSE's long side along z. Lengths count in `unit_mm`.
+    The camera is turned to face the sets, so that the PURSE is longest along z. Lengths are in `unit_mm`.
     """
 
     points: Array  # (K, 3) about their mean, the farthest at distance 1
