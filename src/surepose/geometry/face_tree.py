@@ -91,7 +91,7 @@ def _box_gap(boxes: Array, node: int, x: float, y: float, z: float) -> float:
 
 @njit(cache=True, inline="always")
 def _face_gap(corners: Array, face: int, x: float, y: float, z: float) -> tuple[float, float, float]:
-    """The squared distance to the triangle, and its nearest point as s and t along the first corner's edges."""
+    """The squared distance, and the nearest point as s and t along the first corner's edges."""
     ax, ay, az = corners[face, 0, 0], corners[face, 0, 1], corners[face, 0, 2]
     ux, uy, uz = corners[face, 1, 0] - ax, corners[face, 1, 1] - ay, corners[face, 1, 2] - az
     vx, vy, vz = corners[face, 2, 0] - ax, corners[face, 2, 1] - ay, corners[face, 2, 2] - az

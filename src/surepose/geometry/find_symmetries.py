@@ -24,7 +24,7 @@ class FoundSymmetries:
 
     @property
     def is_sphere(self) -> bool:
-        """No list holds all of a sphere's symmetries, so its orientation and any bound on that mean nothing."""
+        """No list holds all of a sphere's symmetries: its orientation, and a bound on that, mean nothing."""
         return len(self.exact.axes) > 1
 
 

@@ -19,7 +19,8 @@ COLOUR_WEIGHT = 0.005  # enough to rank equally good fits by their look
 def near_motions(overlap: SelfOverlap, candidates: Candidates, exact: Array) -> list[Pose]:
     """The best fits first, no two alike under the `exact` rotations (n, 3, 3)."""
     quarter_turns = candidates.frame @ Rotation.create_group("O").as_matrix() @ candidates.frame.T
-    starts, round_turns = [*candidates.rotations, *quarter_turns], []
+    starts = [*candidates.rotations, *quarter_turns]
+    round_turns: list[Array] = []
     scanned: list[Array] = []
     for axis in candidates.turning_axes:
         if all(abs(axis @ other) < 0.999 for other in scanned):
@@ -39,9 +40,9 @@ def near_motions(overlap: SelfOverlap, candidates: Candidates, exact: Array) -> 
 
 
 def _scan(overlap: SelfOverlap, axis: Array) -> tuple[list[Array], list[Array]]:
-    """Turns and flips that fit clearly better than most, and evenly spaced ones if the part is nearly round."""
+    """Turns and flips that fit clearly better than most, and evenly spaced ones for a nearly round part."""
     angles = np.linspace(0, 2 * np.pi, SCAN_STEPS, endpoint=False)
-    probes = overlap.sample(128)
+    probes = overlap.sample(400)
     turns, flips = [turn(axis, angle) for angle in angles], [flip(axis, angle / 2) for angle in angles]
     dips, best = [], []
     for rotations in (turns, flips):

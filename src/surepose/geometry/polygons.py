@@ -6,7 +6,7 @@ from surepose.geometry.poses import Array
 
 
 def triangulate(vertices: Array, indices: Array, sizes: Array) -> tuple[Array, Array]:
-    """Triangles (F, 3) as places in `indices`, which lists the polygons' corners in turn, and each one's polygon."""
+    """Triangles (F, 3) as places in `indices`, the polygons' corners in turn, and each one's polygon."""
     starts = np.cumsum(sizes) - sizes
     counts = np.maximum(sizes - 2, 0)
     first_triangle = np.cumsum(counts) - counts

@@ -92,7 +92,7 @@ class SelfOverlap:
         return missed
 
     def gaps(self, motion: Pose, probes: Probes, colour_weight: float = 0.0) -> Array:
-        """Each moved probe's distance from the surface, up to NEAR_REACH, plus a weight of its colour error."""
+        """Each moved probe's distance from the surface, up to NEAR_REACH, plus its weighted colour error."""
         found = self._land(motion, probes)
         if not (colour_weight and self.mesh.has_colour):
             return found.distances

@@ -32,7 +32,8 @@ def simplified(mesh: Mesh, max_faces: int) -> Mesh:
 
 def _keeping_borders(mesh: Mesh, max_faces: int) -> Mesh | None:
     on_border = _border_vertices(mesh)
-    if on_border.sum() > max_faces / 2 or on_border.all():
+    is_inner = ~on_border & (np.bincount(mesh.faces.ravel(), minlength=len(on_border)) > 0)
+    if on_border.sum() > max_faces / 2 or not is_inner.any():
         return None
     points = _working_points(mesh)
     moved, faces = fast_simplification.simplify(
@@ -43,7 +44,7 @@ def _keeping_borders(mesh: Mesh, max_faces: int) -> Mesh | None:
     if not mesh.has_colour:
         return _bare(mesh, moved, faces)
     # Only a border vertex itself may stand for one, or a face could be pulled across a seam.
-    inner, border = np.flatnonzero(~on_border), np.flatnonzero(on_border)
+    inner, border = np.flatnonzero(is_inner), np.flatnonzero(on_border)
     sources = inner[KDTree(points[inner], balanced_tree=False).query(moved)[1]]
     if len(border):
         distances, nearest = KDTree(points[border]).query(moved)
@@ -64,7 +65,7 @@ def _across_borders(mesh: Mesh, max_faces: int) -> Mesh:
 
 
 def _working_points(mesh: Mesh) -> Array:
-    """The decimator sees only shape, so colour is embossed on it, and the twins along a seam are set apart."""
+    """The decimator sees only shape, so colour is embossed on it, and a seam's twins are set apart."""
     points = (mesh.vertices - mesh.centre) * (WORKING_SIZE / np.ptp(mesh.vertices, axis=0).max())
     if mesh.colours is not None:
         normals = np.zeros_like(points)

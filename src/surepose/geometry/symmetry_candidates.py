@@ -68,7 +68,8 @@ def _hull_sides(vertices: Array) -> tuple[Array, Array]:
     crossed = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     areas = np.linalg.norm(crossed, axis=1) / 2
     normals = unit(crossed) * np.sign((crossed * hull.equations[:, :3]).sum(1, keepdims=True))
-    left, sides = areas.copy(), []
+    left = areas.copy()
+    sides: list[list[float]] = []
     while left.max() > 1e-4 * areas.sum() and len(sides) < 4 * MAX_SIDES:
         normal = normals[left.argmax()]
         on_side = normals @ normal > np.cos(np.radians(0.5))
@@ -80,7 +81,7 @@ def _hull_sides(vertices: Array) -> tuple[Array, Array]:
 
 def _side_matches(sides: Array, areas: Array) -> Array:
     cosines = sides @ sides.T
-    askew = np.flatnonzero(np.abs(cosines[0]) < 0.9) if len(sides) else []
+    askew = np.flatnonzero(np.abs(cosines[:1]) < 0.9)
     if not len(askew):
         return np.zeros((0, 3, 3))
     second = askew[0]

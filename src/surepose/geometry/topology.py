@@ -60,7 +60,7 @@ def components(count: int, first: Array, second: Array) -> Array:
 
 
 def winding_signs(face_count: int, first: Array, second: Array, alike: Array) -> Array:
-    """+1 or -1 for each face, such that the linked faces `first` and `second` agree on which side is which."""
+    """+1 or -1 for each face, so that the linked faces `first` and `second` agree on their front side."""
     if alike.all():
         return np.ones(face_count, np.float32)
     # Each face is two nodes, one for each side, and a surface's two sides become two components.

@@ -23,7 +23,7 @@ def read_camera_document(path: Path) -> Any:
     content = read_bytes(path, MAX_YAML_MB)
     suffix = Path(path).suffix.lower()
     if suffix == ".json":
-        return parse_json(content, path)
+        return parse_json(re.sub(rb"(?m)^[ \t]*//.*", b"", content), path)  # OpenCV writes comments
     if suffix == ".xml":
         try:
             root = ElementTree.fromstring(content)

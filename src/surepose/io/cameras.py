@@ -36,8 +36,8 @@ def read_camera(path: Path) -> Camera:
     _check_full_frame(fields, size, path)
     if size and not (0 < K[0, 2] < size[0] and 0 < K[1, 2] < size[1]):
         raise InputError(
-            f"{path}: the principal point ({K[0, 2]:g}, {K[1, 2]:g}) is outside its {size[0]}x{size[1]} image. "
-            "Check the width, the height, cx and cy."
+            f"{path}: the principal point ({K[0, 2]:g}, {K[1, 2]:g}) is outside its "
+            f"{size[0]}x{size[1]} image. Check the width, the height, cx and cy."
         )
     return Camera(K, size, *_lens(fields, path))
 
@@ -61,7 +61,7 @@ def check_size(camera: Camera, image: Array, photo_name: str) -> None:
     is_swapped = np.abs(centre / [height / 2, width / 2] - 1).max() < 0.08 and np.abs(ratios - 1).min() > 0.2
     if is_swapped or ratios.max() < 0.7 or ratios.min() > 1.4 or np.abs(ratios - 1).max() > 0.9:
         raise InputError(
-            f"{photo}, but the camera's principal point suggests about {2 * centre[0]:.0f}x{2 * centre[1]:.0f}.\n"
+            f"{photo}, but the principal point suggests about {2 * centre[0]:.0f}x{2 * centre[1]:.0f}.\n"
             f"{turned if is_swapped else mend} If the camera is right, state its width and height."
         )
 
@@ -160,7 +160,7 @@ def _lens(fields: Fields, path: Path) -> tuple[Array, bool]:
         readings.append(_named_terms(named, terms, path))
     if not readings:
         # A key that we do not know may still be the distortion, and ignoring that would bend every pose.
-        hints = [key for key in fields if re.search(r"^dist(?!ance|ortionmodel)|radial|tangential|coef", key)]
+        hints = _distortion_hints(fields)
         if hints or fisheye or _plain(fields.get("distortionmodel", "")) not in ("", "none", "pinhole"):
             cause = (
                 f"`{hints[0]}` cannot be read as distortion"
@@ -178,6 +178,18 @@ def _lens(fields: Fields, path: Path) -> tuple[Array, bool]:
     raise InputError(
         f"{path}: has {len(distortion)} distortion coefficients, but {expected}. Check the list."
     )
+
+
+def _distortion_hints(fields: Fields, depth: int = 3) -> list[str]:
+    hints = []
+    for key, value in fields.items():
+        if re.search(
+            r"^dist(?!ance|ortionmodel)|distortion(?!model)|radial|tangential|coef|^k1$", _plain(key)
+        ):
+            hints.append(key)
+        elif isinstance(value, dict) and depth:
+            hints += [f"{key}.{inner}" for inner in _distortion_hints(value, depth - 1)]
+    return hints
 
 
 def _is_fisheye(fields: Fields, path: Path) -> bool:

@@ -19,7 +19,7 @@ class Detection(NamedTuple):
 
 
 def read_detections(path: Path) -> dict[tuple[int, int], list[Detection]]:
-    """Detections by (scene id, image id), by falling score. Boxes of no use are kept for the caller to report."""
+    """Detections by (scene id, image id), by falling score. Useless boxes are left for the caller."""
     records = read_json(path)
     if not isinstance(records, list):
         keys = ", ".join(ID_KEYS)

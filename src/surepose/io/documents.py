@@ -89,7 +89,7 @@ def _first_repeated_key(text: str) -> tuple[str, int]:
 
 
 class StrictLoader(yaml.SafeLoader):
-    """Refuses repeated keys and reads scalars as YAML 1.2 does: 1e-3 is a number, 010 is ten, a date is text."""
+    """Refuses repeated keys. As in YAML 1.2, 1e-3 is a number, 010 is ten and a date is text."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()

@@ -64,12 +64,13 @@ def decode_image(
                 width, height, deep = _tiff_layout(content)
                 _check_pixel_count(width, height, name, max_megapixels)
                 if deep:
-                    return _decode_deep(content, upright)
+                    return _decode_deep(content, cv2.IMREAD_UNCHANGED)  # a TIFF comes upright even so
             image = Image.open(io.BytesIO(content))
             _check_pixel_count(*image.size, name, max_megapixels)
             if image.format == "PNG" and content[24] == 16 and image.mode in ("RGB", "RGBA"):
                 image.load()  # unlike OpenCV, Pillow says why a file is broken
-                return _decode_deep(content, upright)
+                turning = 0 if upright else cv2.IMREAD_IGNORE_ORIENTATION
+                return _decode_deep(content, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR | turning)
             if upright:
                 ImageOps.exif_transpose(image, in_place=True)
             if image.mode[0] not in "IF" and (image.has_transparency_data or image.mode not in ("L", "RGB")):
@@ -78,7 +79,9 @@ def decode_image(
     except InputError:
         raise
     except Image.DecompressionBombError:
-        raise InputError(f"{name}: the image is far too large. Scale it down.") from None
+        raise InputError(
+            f"{name}: is far above the limit of {max_megapixels} megapixels. Scale it down."
+        ) from None
     except UnidentifiedImageError:
         raise InputError(f"{name}: is not a readable image. Save it as JPEG, PNG or TIFF.") from None
     except (OSError, SyntaxError, ValueError, KeyError, struct.error, cv2.error):
@@ -93,7 +96,7 @@ def _check_pixel_count(width: int, height: int, name: str, max_megapixels: int) 
 
 
 def _tiff_layout(content: bytes) -> tuple[int, int, bool]:
-    """Width, height, and whether the samples are deeper than Pillow keeps (it cannot open float RGB at all)."""
+    """Width, height, and whether the samples are deeper than Pillow keeps. It cannot open float RGB."""
     tags = TiffImagePlugin.ImageFileDirectory_v2(content[: 16 if content[2] == 43 else 8])
     stream = io.BytesIO(content)
     stream.seek(tags.next or 0)
@@ -103,8 +106,7 @@ def _tiff_layout(content: bytes) -> tuple[int, int, bool]:
     return tags[TiffImagePlugin.IMAGEWIDTH], tags[TiffImagePlugin.IMAGELENGTH], deep
 
 
-def _decode_deep(content: bytes, upright: bool) -> Array:
-    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR | (0 if upright else cv2.IMREAD_IGNORE_ORIENTATION)
+def _decode_deep(content: bytes, flags: int) -> Array:
     pixels = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
     if pixels is None:
         raise OSError("OpenCV could not decode the image")

@@ -25,7 +25,7 @@ class Material(NamedTuple):
 
 
 def mesh_files(path: Path) -> list[Path]:
-    """The mesh file, then the sidecars that it names and that exist. A broken file is `read_mesh`'s to report."""
+    """The mesh file, then those of its sidecars that exist. A broken file is for `read_mesh` to report."""
     files = [Path(path)]
     with suppress(OSError, ValueError, TypeError, AttributeError, RecursionError, struct.error):
         for sidecar in _sidecars(Path(path)):
@@ -77,7 +77,7 @@ def ply_texture_names(header: bytes) -> list[str]:
 
 def mtl_names(path: Path, content: bytes | mmap.mmap) -> list[str]:
     """One `mtllib` line may name several files, or one with spaces in its name."""
-    names = []
+    names: list[str] = []
     for match in re.finditer(rb"mtllib[ \t]+([^\r\n]+)", content):
         if content[max(match.start() - 2, 0) : match.start()].strip().endswith(b"#"):
             continue

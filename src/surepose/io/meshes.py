@@ -27,7 +27,7 @@ READERS = {
     ".step": read_step, ".stp": read_step,
 }  # fmt: skip
 UNPAINTED_GREY = 0.7  # for parts without colour beside parts with one
-# What trimesh, MeshLab, Blender (as written, and converted from linear) and glTF give a mesh that has no colour.
+# What trimesh, MeshLab, Blender (as written, and from linear) and glTF give a mesh that has no colour.
 EXPORTERS_GREYS = np.array([102, 192, 204, 231, 255]) / 255
 
 

@@ -8,7 +8,7 @@ from surepose.errors import InputError
 from surepose.io.mesh_formats.gltf import read_gltf
 from surepose.io.mesh_formats.parts import Part
 
-CHORD_ERROR = 0.01  # of each edge's size
+CHORD_ERROR = 0.002  # of each edge's size
 FACET_ANGLE_DEG = 10.0
 
 

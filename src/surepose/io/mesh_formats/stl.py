@@ -1,4 +1,4 @@
-"""STL, ASCII or binary. Its two rival conventions for facet colours cannot be told apart, so it reads as bare."""
+"""STL, ASCII or binary. Facet colours have two rival conventions, so they are not read."""
 
 import re
 from pathlib import Path
