@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from made_up_solids import area, bare, block, face_normals, meshed, rod, textured, unwelded
 from manifold3d import Manifold
+from trimesh.remesh import subdivide
 
 from surepose.geometry.face_tree import FaceTree
 from surepose.geometry.poses import unit
@@ -144,3 +145,11 @@ def test_loose_triangles_still_meet_the_limit():
     rng = np.random.default_rng(0)
     corners = rng.uniform(0, 100, (3000, 1, 3)) + rng.normal(0, 3, (3000, 3, 3))
     assert 0 < len(simplified(bare(corners.reshape(-1, 3), np.arange(9000).reshape(-1, 3)), 300).faces) <= 300
+
+
+def test_slivers_do_not_use_up_the_faces():
+    ball = meshed(Manifold.sphere(40, 48))
+    vertices, edges = ball.vertices.copy(), ball.faces[::9, :2]
+    vertices[edges[:, 0]] = 0.995 * vertices[edges[:, 1]] + 0.005 * vertices[edges[:, 0]]
+    mesh = bare(*subdivide(*subdivide(*subdivide(vertices, ball.faces))))
+    assert nearest_on(simplified(mesh, 4000), mesh.vertices[::10]).distances.max() < 0.2

@@ -9,12 +9,14 @@ from scipy.spatial import KDTree
 from surepose.geometry.mesh import Mesh, corner_normals
 from surepose.geometry.poses import Array
 from surepose.geometry.surface import surface_colours
-from surepose.geometry.topology import next_corner, shared_edges, unique_rows, weld
+from surepose.geometry.topology import components, next_corner, shared_edges, unique_rows, weld
 
 WORKING_SIZE = 10.0  # the decimator's error thresholds are absolute, so every mesh is scaled to one size
 RELIEF = 0.003  # black to white counts as a step of this share of the part's size
 SHADE = np.array([0.3, 0.55, 0.15])
 SEAM_GAP = 1e-3
+SHORT_EDGE = WORKING_SIZE / 1000  # half a pixel in a view of 512
+HASTE = 5.0  # half the error of the library's 7, in the same time
 
 
 def simplified(mesh: Mesh, max_faces: int) -> Mesh:
@@ -31,14 +33,12 @@ def simplified(mesh: Mesh, max_faces: int) -> Mesh:
 
 
 def _keeping_borders(mesh: Mesh, max_faces: int) -> Mesh | None:
-    on_border = _border_vertices(mesh)
+    on_border = _border_vertices(mesh.faces, len(mesh.vertices))
     is_inner = ~on_border & (np.bincount(mesh.faces.ravel(), minlength=len(on_border)) > 0)
     if on_border.sum() > max_faces / 2 or not is_inner.any():
         return None
     points = _working_points(mesh)
-    moved, faces = fast_simplification.simplify(
-        points, mesh.faces, target_count=max_faces, preserve_border=True
-    )
+    moved, faces = _decimated(points, mesh.faces, max_faces, keep_borders=True)
     if len(faces) > max_faces:
         return None
     if not mesh.has_colour:
@@ -54,14 +54,39 @@ def _keeping_borders(mesh: Mesh, max_faces: int) -> Mesh | None:
 
 def _across_borders(mesh: Mesh, max_faces: int) -> Mesh:
     points = _working_points(mesh)
-    moved, faces = fast_simplification.simplify(points, mesh.faces, target_count=max_faces)
-    cell = WORKING_SIZE / 1000
+    moved, faces = _decimated(points, mesh.faces, max_faces, keep_borders=False)
+    cell = SHORT_EDGE
     while len(faces) > max_faces:  # the decimator stalls on tangles of small pieces
         faces = _without_collapsed(_first_in_cell(moved, cell)[faces])
         cell *= 1.3
     if not mesh.has_colour:
         return _bare(mesh, moved, faces)
     return _on_vertices(mesh, KDTree(points, balanced_tree=False).query(moved)[1][faces])
+
+
+def _decimated(points: Array, faces: Array, max_faces: int, keep_borders: bool) -> tuple[Array, Array]:
+    """The decimator never touches a sliver and spends the error elsewhere, so slivers go first."""
+    while (count := len(faces)) > max_faces:
+        faces = _without_short_edges(points, faces, keep_borders)
+        if len(faces) > max_faces:
+            target = max(max_faces, len(faces) // 4)
+            points, faces = fast_simplification.simplify(
+                points, faces, target_count=target, agg=HASTE, preserve_border=keep_borders
+            )
+        if len(faces) > 0.98 * count:
+            break
+    return points, faces
+
+
+def _without_short_edges(points: Array, faces: Array, keep_borders: bool) -> Array:
+    """Joins neighbours within a grid cell. A thin sheet's two sides share no edge, so they stay apart."""
+    cells = _first_in_cell(points, SHORT_EDGE)
+    if keep_borders:
+        cells = np.where(_border_vertices(faces, len(points)), -1 - np.arange(len(points)), cells)
+    start, end = faces.ravel(), faces[:, [1, 2, 0]].ravel()
+    is_short = cells[start] == cells[end]
+    first, groups = unique_rows(components(len(points), start[is_short], end[is_short]))
+    return _without_collapsed(first[groups][faces])
 
 
 def _working_points(mesh: Mesh) -> Array:
@@ -116,13 +141,13 @@ def _vertex_textures(mesh: Mesh) -> Array:
     return numbers
 
 
-def _border_vertices(mesh: Mesh) -> Array:
-    first, second, _ = shared_edges(mesh.faces)
-    is_open = np.ones(mesh.faces.size, bool)
+def _border_vertices(faces: Array, vertex_count: int) -> Array:
+    first, second, _ = shared_edges(faces)
+    is_open = np.ones(faces.size, bool)
     is_open[first] = is_open[second] = False
     open_edges = np.flatnonzero(is_open)
-    on_border = np.zeros(len(mesh.vertices), bool)
-    on_border[mesh.faces.ravel()[np.r_[open_edges, next_corner(open_edges)]]] = True
+    on_border = np.zeros(vertex_count, bool)
+    on_border[faces.ravel()[np.r_[open_edges, next_corner(open_edges)]]] = True
     return on_border
 
 

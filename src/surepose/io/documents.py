@@ -13,6 +13,17 @@ from surepose.errors import InputError
 
 MAX_JSON_MB = 1000
 MAX_YAML_MB = 10
+YAML_MENDS = {
+    "\t": "Use spaces, not tabs.",
+    "```": "Remove the ``` lines.",
+    "\xa0": "Retype the no-break space on this line or the one before.",
+}
+JSON_MENDS = {
+    "```": "Remove the ``` lines.",
+    "\xa0": "Retype the no-break space.",
+    **dict.fromkeys(("//", "/*", "#"), "Remove the comment."),
+    **dict.fromkeys("'“”", "Use straight double quotes."),
+}
 
 
 def read_bytes(path: Path, limit_mb: int) -> bytes:
@@ -65,11 +76,20 @@ def parse_json(content: bytes, path: Path) -> Any:
         raise
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
-        raise InputError(f"{path}, {place}: not valid JSON ({error.msg}). Mend it there.") from None
+        mend = _json_mend(error.doc[: error.pos].rstrip()[-1:], error.doc[error.pos :][:3])
+        raise InputError(f"{path}, {place}: not valid JSON ({error.msg}). {mend}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from None
     except (RecursionError, ValueError):
         raise InputError(f"{path}: is nested too deeply or holds an absurdly long number.") from None
+
+
+def _json_mend(before: str, here: str) -> str:
+    if not here:
+        return "The file stops early; save or copy it again."
+    if (before + here).startswith((",]", ",}")):
+        return "Remove the comma before the closing bracket."
+    return next((mend for start, mend in JSON_MENDS.items() if here.startswith(start)), "Mend it there.")
 
 
 def _first_repeated_key(text: str) -> tuple[str, int]:
@@ -124,15 +144,16 @@ StrictLoader.add_implicit_resolver(
 StrictLoader.add_constructor(_TAG + "int", StrictLoader.construct_decimal)
 
 
-def parse_yaml(content: bytes | str, path: Path, loader: type[StrictLoader] = StrictLoader) -> list[Any]:
+def parse_yaml(content: bytes, path: Path, loader: type[StrictLoader] = StrictLoader) -> list[Any]:
     """Every document that is not empty."""
     try:
         return [document for document in yaml.load_all(content, loader) if document is not None]
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
-        place = f", line {mark.line + 1}" if mark else ""
-        mend = "Use spaces, not tabs." if "'\\t'" in str(error.problem) else "Mend it there."
-        raise InputError(f"{path}{place}: not valid YAML ({error.problem}). {mend}") from None
+        line = mark.line if mark else 0
+        nearby = b"".join(content.splitlines()[max(line - 1, 0) : line + 1])
+        mend = next((mend for text, mend in YAML_MENDS.items() if text.encode() in nearby), "Mend it there.")
+        raise InputError(f"{path}, line {line + 1}: not valid YAML ({error.problem}). {mend}") from None
     except yaml.YAMLError:
         raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from None
     except (RecursionError, ValueError) as error:
@@ -172,6 +193,8 @@ def as_numbers(value: Any, where: str, count: int | None = None) -> list[float]:
 
 def as_fields(value: Any, where: str) -> dict[str, Any]:
     """A mapping with its keys in lower case, for formats whose keys are fixed words."""
+    if value is None:
+        raise InputError(f"{where} is empty. Give its keys and values.")
     if not isinstance(value, dict):
         raise InputError(f"{where} must hold keys with values, not {reprlib.repr(value)}.")
     fields = {str(key).strip().lower(): item for key, item in value.items()}
