@@ -157,9 +157,7 @@ def record(scene: Scene, v: Vector, t: Vector, reached: Array) -> None:
         if not off_axis < dot(vector_at(cone, 2), point):
             return
     twin = _nearest_twin(scene.twins, q)
-    offset = add(
-        add(t, rotate(q, vector_at(scene.levers, twin)), 1.0), vector_at(scene.target, np.int64(0)), -1.0
-    )
+    offset = add(add(t, rotate(q, vector_at(scene.levers, twin)), 1.0), scene.target, -1.0)
     reached[ROTATION] = max(reached[ROTATION], norm(turn_between(quaternion_at(scene.twins, twin), q)))
     reached[TRANSLATION] = max(reached[TRANSLATION], norm(offset))
 
@@ -208,7 +206,7 @@ def _set_objective(scene: Scene, lp: Program, box: Array, goal: int, twin: int) 
         by_turn, by_shift, spread, remainder = error, (0.0, 0.0, 0.0), radius, radius * radius / 4
     else:
         lever = rotate(q, vector_at(scene.levers, twin))
-        error = add(add((box[3], box[4], box[5]), lever, 1.0), vector_at(scene.target, np.int64(0)), -1.0)
+        error = add(add((box[3], box[4], box[5]), lever, 1.0), scene.target, -1.0)
         by_turn, by_shift = cross(lever, error), error
         spread = norm((box[9], box[10], box[11])) + norm(lever) * radius
         remainder = norm(lever) * radius * radius / 2

@@ -42,7 +42,9 @@ def worst_case(
     lp, root, reached = allocate(scene.cones), np.empty(12), np.zeros(2)
     if not enclose(scene, lp, root):
         return WorstCase("unbounded")
-    record(scene, (0.0, 0.0, 0.0), tuple(scene.target[0] - scene.levers[0]), reached)
+    # The reference is usually in the set or close to it, and a first pose lets even a short search answer.
+    record(scene, (0.0, 0.0, 0.0), tuple(scene.target - scene.levers[0]), reached)
+    climb(scene, lp, np.r_[root[:6], 0.1, 0.1, 0.1, root[9:]], TRANSLATION, reached)
 
     # A box is dropped unseen when it is past this limit, so the translation search gains from going second.
     angle = _search(scene, lp, root, ROTATION, math.pi, float(gap), int(max_steps), reached)

@@ -11,6 +11,7 @@ from surepose.geometry.poses import Array, Pose, nearest_rotation, unit
 from surepose.uncertainty.purse import Purse
 
 TRIALS_PER_FALLBACK_POSE = 20
+MOST_ALIGNMENTS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,10 +72,12 @@ def _average(purse: Purse, rotations: Array, translations: Array) -> tuple[Pose,
     """The chordal mean, and the samples as the twins that went into it."""
     turns, shifts = purse.symmetries.transforms[:, :3, :3], purse.symmetries.transforms[:, :3, 3]
     mean = rotations[0]
-    for _ in range(3):
+    for _ in range(MOST_ALIGNMENTS):
         nearest = ((rotations.swapaxes(1, 2) @ mean).reshape(-1, 9) @ turns.reshape(-1, 9).T).argmax(1)
         aligned = rotations @ turns[nearest]
-        mean = nearest_rotation(aligned.sum(0))
+        previous, mean = mean, nearest_rotation(aligned.sum(0))
+        if np.array_equal(previous, mean):
+            break
     translations = translations + (rotations @ shifts[nearest, :, None])[..., 0]
     # Averaging where the keypoints are keeps the result the same wherever the mesh has its origin.
     centre = purse.model_points.mean(0)

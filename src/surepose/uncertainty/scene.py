@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from surepose.geometry.poses import Array, Pose, unit
 from surepose.uncertainty.checks import finite_array, rigid_pose
 from surepose.uncertainty.purse import Purse
+from surepose.uncertainty.vectors import Vector
 
 
 class Scene(NamedTuple):
@@ -21,7 +22,7 @@ class Scene(NamedTuple):
     cones: Array  # (K, 3, 3): keypoint k is in its set where |cones[k, :2] X| <= cones[k, 2] X
     twins: Array  # (n, 4) quaternions: twin s of (R, t) is as far from the reference as R is from twins[s]
     levers: Array  # (n, 3): twin s has the measured point at R levers[s] + t
-    target: Array  # (1, 3) the measured point under the reference
+    target: Vector  # the measured point under the reference
     repeats: Array  # the twins after the first that leave every keypoint where it is
     point_moves: bool  # whether the levers differ
     unit_mm: float
@@ -45,7 +46,7 @@ def make_scene(purse: Purse, reference: Pose, point: ArrayLike) -> Scene:
             Rotation.from_matrix(to_scene @ turns.swapaxes(1, 2) @ to_scene.T).as_quat()
         ),
         levers=levers,
-        target=reference.apply(point[None]) @ to_view.T / unit_mm,
+        target=tuple(to_view @ reference.apply(point) / unit_mm),
         repeats=1 + np.flatnonzero(np.abs(moved[1:]).max((1, 2)) < 1e-12 * unit_mm),
         point_moves=bool(np.ptp(levers, axis=0).max() > 1e-12),
         unit_mm=unit_mm,

@@ -9,9 +9,10 @@ from scipy import sparse
 from scipy.spatial.transform import Rotation
 
 from surepose.geometry.poses import Array, Pose, nearest_rotation
-from surepose.uncertainty.boxes import ROTATION, TRANSLATION, record
+from surepose.uncertainty.boxes import ROTATION, TRANSLATION, enclose, record
 from surepose.uncertainty.branch_bound import worst_case
 from surepose.uncertainty.checks import finite_array, rigid_pose
+from surepose.uncertainty.cone_lp import allocate
 from surepose.uncertainty.moments import linear_pose, monomials, products
 from surepose.uncertainty.purse import Purse, WorstCase, relative_gap
 from surepose.uncertainty.scene import Scene, make_scene
@@ -65,19 +66,21 @@ class _Relaxation:
         points, lever = self.twin_rotation.apply(scene.points), self.twin_rotation.apply(scene.levers[twin])
         self.u_scale = math.sin(math.radians(rough.rotation_deg) / 2)
         self.distance_scale = rough.translation_mm / scene.unit_mm
-        t_centre = scene.target[0] - lever
+        t_centre = scene.target - lever
         t_radius = self.distance_scale + 2 * self.u_scale * float(np.linalg.norm(lever))
+        box = np.empty(12)
+        enclose(scene, allocate(scene.cones), box)
+        t_limits = np.minimum(t_radius, np.abs(box[3:6] - t_centre) + box[9:])
+        # Across the view the set is about as wide as its ellipses, often far less than can be proven here.
         set_width = np.linalg.norm(t_centre) / np.linalg.norm(scene.cones[:, :2], axis=(1, 2)).mean()
-        across = min(t_radius, 2 * set_width + np.linalg.norm(t_centre[:2]))
-        t_scales = np.array([across, across, t_radius])
+        across = 2 * set_width + np.linalg.norm(t_centre[:2])
+        t_scales = np.minimum(t_limits, [across, across, np.inf])
+        self.largest_moments = np.prod(np.r_[1, 1, 1, t_limits / t_scales] ** list(monomials(4)), axis=1)
         self.R, self.t = linear_pose(self.u_scale, t_centre, t_scales)
         self.linear_products, self.quadratic_products = products(1, self.u_scale), products(2, self.u_scale)
-        self.largest_moments = np.prod(
-            np.r_[1, 1, 1, t_radius / t_scales] ** np.array(list(monomials(4))), axis=1
-        )
 
         one = np.eye(self.t.shape[1])[:1]
-        self.offset = (lever @ self.R + self.t - scene.target.T * one) / self.distance_scale
+        self.offset = (lever @ self.R + self.t - np.outer(scene.target, one)) / self.distance_scale
         constraints = [
             self._squared(BALL_ROOM * t_radius * one) - self._squared(self.t - t_centre[:, None] * one)
         ]
@@ -93,7 +96,7 @@ class _Relaxation:
 
     def maximise(self, goal: int, max_iterations: int) -> tuple[float, Array] | None:
         """The limit and the moments that reach it, or None if the solver gives up."""
-        objective = np.zeros(len(self.largest_moments))
+        objective = np.zeros(len(monomials(4)))
         if goal == ROTATION:
             objective[[monomials(4)[tuple(powers)] for powers in 2 * np.eye(3, 6, dtype=int)]] = 1
         else:
