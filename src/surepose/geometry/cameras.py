@@ -21,7 +21,9 @@ class Camera:
             return project(points, self.K)
         lens = cv2.fisheye if self.fisheye else cv2
         still = np.zeros(3)
-        return lens.projectPoints(points[:, None].astype(float), still, still, self.K, self.distortion)[0][:, 0]
+        return lens.projectPoints(points[:, None].astype(float), still, still, self.K, self.distortion)[0][
+            :, 0
+        ]
 
     def rays(self, pixels: Array) -> Array:
         """The points (N, 3) at z = 1 that appear at the photo's `pixels` (N, 2)."""

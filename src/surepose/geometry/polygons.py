@@ -1,4 +1,4 @@
-"""Polygons cut into triangles."""
+"""Polygons cut into triangles. trimesh only cuts fans, which spill over a concave outline."""
 
 import numpy as np
 

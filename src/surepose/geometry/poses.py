@@ -58,3 +58,10 @@ def project(points: Array, K: Array) -> Array:
     """Pinhole pixels (..., 2) of camera-frame points (..., 3). Pixel centres sit at integers."""
     homogeneous = points @ K.T
     return homogeneous[..., :2] / homogeneous[..., 2:]
+
+
+def motion_covariances(covariance: Array, offsets: Array) -> Array:
+    """(N, 3, 3) for the points with R Y = `offsets`, from the (6, 6) of a rotation vector and t."""
+    by_rotation = np.cross(np.eye(3), offsets[:, None]).swapaxes(1, 2)
+    jacobians = np.concatenate([by_rotation, np.broadcast_to(np.eye(3), by_rotation.shape)], 2)
+    return jacobians @ covariance @ jacobians.swapaxes(1, 2)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from surepose.geometry.poses import Array, Pose, nearest_rotation, unit
+from surepose.geometry.poses import Array, Pose, angle_between, nearest_rotation, unit
 
 STEPS_PER_TURN = 315  # as in BOP: no point moves by more than 1% of the diameter in a step
+SAME_TURN_DEG = 15.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,3 +51,17 @@ class Symmetries:
         """Rotations (n, 3, 3) and translations (n, 3) of the poses that look like `pose`, itself first."""
         twins = pose.matrix @ self.transforms
         return twins[:, :3, :3], twins[:, :3, 3]
+
+    def seen_from(self, origin: Array) -> "Symmetries":
+        """The same symmetries in a frame whose origin is this frame's point `origin`."""
+        discrete = Pose.shift(-origin).matrix @ self.discrete @ Pose.shift(origin).matrix
+        return Symmetries(discrete, self.axes - np.array([np.zeros(3), origin]))
+
+    def distinct_from(self, motions: Array) -> Array:
+        """Those of (n, 4, 4) `motions` that lead to no twin of the identity or of an earlier one."""
+        kept = [np.eye(4)]
+        for motion in motions:
+            twins = (motion @ self.transforms)[:, None, :3, :3]
+            if angle_between(twins, np.array(kept)[:, :3, :3]).min() > SAME_TURN_DEG:
+                kept.append(motion)
+        return np.array(kept)[1:]

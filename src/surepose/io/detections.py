@@ -1,5 +1,6 @@
 """BOP's detections file: a JSON list of boxes or masks with scores."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,24 +17,38 @@ class Detection(NamedTuple):
     obj_id: int
     score: float
     box: Box  # x, y, width, height in pixels, from the top left
+    seconds: float = 0.0  # the detector's time on the whole photo
 
 
 def read_detections(path: Path) -> dict[tuple[int, int], list[Detection]]:
     """Detections by (scene id, image id), by falling score. Useless boxes are left for the caller."""
+    by_image: dict[tuple[int, int], list[Detection]] = {}
+    for (scene_id, image_id, obj_id), fields, where in identified_records(path, "score and bbox", "score"):
+        score = as_number(fields["score"], f"{where}: `score`")
+        seconds = max(
+            as_number(fields.get("time") or 0, f"{where}: `time`"), 0.0
+        )  # BOP writes -1 for unknown
+        by_image.setdefault((scene_id, image_id), []).append(
+            Detection(obj_id, score, _box(fields, where), seconds)
+        )
+    return {image: sorted(found, key=lambda each: -each.score) for image, found in by_image.items()}
+
+
+def identified_records(
+    path: Path, content: str, *required: str
+) -> Iterator[tuple[tuple[int, ...], dict[str, Any], str]]:
+    """Each record's scene, image and object id, its fields, and its place for messages."""
     records = read_json(path)
     if not isinstance(records, list):
-        keys = ", ".join(ID_KEYS)
-        raise InputError(f"{path}: must be a JSON list of records, each with {keys}, score and bbox.")
-    by_image: dict[tuple[int, int], list[Detection]] = {}
+        raise InputError(
+            f"{path}: must be a JSON list of records, each with {', '.join(ID_KEYS)}, {content}."
+        )
     for number, record in enumerate(records, 1):
         where = f"{path}: record {number}"
         fields = as_fields(record, where)
-        if missing := [key for key in (*ID_KEYS, "score") if key not in fields]:
+        if missing := [key for key in (*ID_KEYS, *required) if key not in fields]:
             raise InputError(f"{where} has no `{missing[0]}`; its keys are {', '.join(fields) or 'none'}.")
-        scene_id, image_id, obj_id = (as_whole_number(fields[key], f"{where}: `{key}`") for key in ID_KEYS)
-        detection = Detection(obj_id, as_number(fields["score"], f"{where}: `score`"), _box(fields, where))
-        by_image.setdefault((scene_id, image_id), []).append(detection)
-    return {image: sorted(found, key=lambda each: -each.score) for image, found in by_image.items()}
+        yield tuple(as_whole_number(fields[key], f"{where}: `{key}`") for key in ID_KEYS), fields, where
 
 
 def _box(fields: dict[str, Any], where: str) -> Box:

@@ -1,0 +1,23 @@
+from snakemake.utils import min_version
+
+min_version("9.25")
+
+
+include: "workflow/rules/common.smk"
+include: "workflow/rules/data.smk"
+include: "workflow/rules/objects.smk"
+include: "workflow/rules/poses.smk"
+include: "workflow/rules/bounds.smk"
+include: "workflow/rules/tables.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        rules.templates.output,
+        rules.crops.output,
+        rules.features.output,
+        rules.retrieval.output,
+        rules.poses.output,
+        rules.bounds.output,
+        rules.tables.output,

@@ -1,0 +1,10 @@
+# The demo: made-up parts in rendered clutter, with nothing to fetch but the backbone.
+name: demo
+dataset:
+  made_up:
+    parts: [bracket, carton, pulley]
+    photos: 40
+boxes: gt
+epsilon: [0.1, 0.4]
+templates:
+  views: coarse_sphere  # a quarter of the default's views, so that the demo takes minutes on two cores

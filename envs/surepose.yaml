@@ -1,0 +1,4 @@
+channels: [conda-forge, nodefaults]
+dependencies:
+  - python=3.11
+  - pip

@@ -1,0 +1,114 @@
+"""Square crops through virtual cameras, which undo the lens and the stretch far from the optical axis."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from surepose.geometry.cameras import Camera
+from surepose.geometry.poses import Array, Pose, project, unit
+
+Box = tuple[float, float, float, float]  # x, y, width, height
+BOX_PADDING = 1.25
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """An ideal camera at the photo camera's place, turned by `aim` (photo frame to window frame)."""
+
+    aim: Array
+    K: Array
+    size: int
+
+    @property
+    def from_camera(self) -> Pose:
+        return Pose(self.aim, np.zeros(3))
+
+    def resized(self, size: int) -> "Window":
+        return Window(self.aim, resizing(size / self.size) @ self.K, size)
+
+    def rays(self, pixels: Array) -> Array:
+        """Directions in the photo camera's frame."""
+        return np.c_[pixels, np.ones(len(pixels))] @ np.linalg.inv(self.K).T @ self.aim
+
+
+def resizing(scale: float) -> Array:
+    """What resizing an image does to its pixel coordinates."""
+    shift = (scale - 1) / 2
+    return np.array([[scale, 0, shift], [0, scale, shift], [0, 0, 1]])
+
+
+def intrinsics(focal: float, size: int, centre: Array | float = 0.0) -> Array:
+    """K of a square image whose middle shows the point `centre` of the plane z = 1."""
+    cx, cy = np.full(2, (size - 1) / 2) - focal * centre
+    return np.array([[focal, 0, cx], [0, focal, cy], [0, 0, 1]])
+
+
+def aim_at(direction: Array) -> Array:
+    """The rotation that brings `direction` onto the z axis and keeps the image upright."""
+    z = unit(direction)
+    x = unit(np.array([z[2], 0, -z[0]]))
+    return np.array([x, [z[1] * x[2], z[2] * x[0] - z[0] * x[2], -z[1] * x[0]], z])
+
+
+def window_around(points: Array, aim: Array, size: int, padding: float = BOX_PADDING) -> Window:
+    """The window in which camera-frame `points` fill 1 / padding of the side."""
+    flat = project(points, aim)
+    low, high = flat.min(0), flat.max(0)
+    return Window(aim, intrinsics(size / (padding * (high - low).max()), size, (low + high) / 2), size)
+
+
+def window_on_box(camera: Camera, box: Box, size: int) -> Window:
+    # An object touches its box's sides, but seldom fills its corners.
+    fractions = np.array([[0.5, 0.5], [0, 0.5], [1, 0.5], [0.5, 0], [0.5, 1]])
+    rays = camera.rays(box[:2] + fractions * box[2:])
+    return window_around(rays, aim_at(rays[0]), size)
+
+
+def box_around(pixels: Array) -> Box:
+    x, y = pixels.min(0).tolist()
+    width, height = np.ptp(pixels, axis=0).tolist()
+    return x, y, width, height
+
+
+def box_of_mask(mask: Array) -> Box:
+    return box_around(np.argwhere(mask)[:, ::-1])
+
+
+class Photo:
+    """An RGB image and its camera."""
+
+    def __init__(self, image: Array, camera: Camera):
+        self.image, self.camera = image, camera
+        self._pyramid = [image]
+
+    def holds(self, pixels: Array) -> Array:
+        height, width = self.image.shape[:2]
+        return ((pixels >= -0.5) & (pixels <= (width - 0.5, height - 0.5))).all(-1)
+
+    def crop(self, window: Window, interpolation: int = cv2.INTER_CUBIC) -> Array:
+        # Sampling a large photo sparsely would alias, so sample a blurred, smaller copy of it.
+        level = max(0, round(np.log2(self.camera.K[0, 0] / window.K[0, 0])))
+        while len(self._pyramid) <= level:
+            self._pyramid.append(cv2.pyrDown(self._pyramid[-1]))
+        K = np.diag([0.5**level, 0.5**level, 1]) @ self.camera.K
+        lens = cv2.fisheye if self.camera.fisheye else cv2
+        across, down = lens.initUndistortRectifyMap(
+            K, self.camera.distortion, window.aim, window.K, (window.size, window.size), cv2.CV_32FC1
+        )
+        return cv2.remap(self._pyramid[level], across, down, interpolation)
+
+
+def fill_window(R: Array, hull: Array, window: Window) -> Pose:
+    """The pose with rotation `R` under which the object is framed as the box that gave `window` is."""
+    turned = hull @ (window.aim @ R).T
+    focal = window.K[0, 0]
+    side, centre = window.size / BOX_PADDING / focal, ((window.size - 1) / 2 - window.K[:2, 2]) / focal
+    reach = np.abs(turned).max()
+    t = np.array([*centre, 1]) * (np.ptp(turned[:, :2], axis=0).max() / side + reach)
+    for _ in range(3):
+        flat = (turned[:, :2] + t[:2]) / (turned[:, 2:] + t[2])
+        low, high = flat.min(0), flat.max(0)
+        t[:2] += (centre - (low + high) / 2) * t[2]
+        t *= max((high - low).max() / side, 1.1 * reach / t[2])
+    return Pose(R, window.aim.T @ t)

@@ -1,0 +1,55 @@
+"""From a mesh file to a Part, through the store."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from surepose.geometry.mesh import Mesh
+from surepose.geometry.part import Part
+from surepose.geometry.poses import Pose
+from surepose.geometry.symmetries import Symmetries
+from surepose.io.dataset import ObjectEntry
+from surepose.io.digests import code_digest, digest
+from surepose.io.store import Record, Store
+
+MAX_FACES = 50_000
+
+
+def part_of(store: Store, entry: ObjectEntry) -> Part:
+    ingredients = (entry["digest"], entry["units"], code_digest(__name__))
+    record = store.record("meshes", ingredients, lambda: _read(Path(entry["mesh"]), entry["units"]))
+    fields, centre = record["mesh"], record["centre"]
+    mesh = Mesh(**fields | {"textures": tuple(fields["textures"].values())})
+    found = record["symmetries"]
+    symmetries, near, description = Symmetries(**found["exact"]), found["near"], found["description"]
+    if entry["symmetries"] != "auto":
+        declared = Symmetries.from_bop(entry["symmetries"]).seen_from(centre)
+        near = declared.distinct_from(np.concatenate([near, symmetries.discrete]))
+        symmetries = declared
+        description = f"as declared: {len(declared.discrete)} discrete, {len(declared.axes)} continuous"
+    point = np.zeros(3) if entry["point"] is None else np.array(entry["point"]) - centre
+    source = digest(entry["digest"], float(np.format_float_positional(record["extent"], 4, fractional=False)))
+    key = digest(record["mesh_key"], symmetries.transforms, near)
+    return Part(
+        key, mesh, record["mesh_key"], source, centre, record["hull"], symmetries, near, description, point
+    )
+
+
+def _read(path: Path, units: str | None) -> Record:
+    from surepose.geometry.find_symmetries import find_symmetries
+    from surepose.geometry.simplify import simplified
+    from surepose.io.meshes import read_mesh
+
+    in_file = read_mesh(path, units)
+    centred = in_file.moved(Pose.shift(-in_file.centre))
+    reduced, found = simplified(centred, MAX_FACES), find_symmetries(centred)
+    fields = asdict(reduced) | {"textures": {str(n): texture for n, texture in enumerate(reduced.textures)}}
+    return {
+        "mesh": fields,
+        "mesh_key": digest(fields),
+        "symmetries": {"exact": asdict(found.exact), "near": found.near, "description": found.description},
+        "centre": in_file.centre,
+        "hull": centred.hull,
+        "extent": np.ptp(centred.vertices, axis=0).max(),
+    }

@@ -1,0 +1,43 @@
+"""CSV tables, and BOP's pose results."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from surepose.errors import InputError
+from surepose.geometry.poses import Pose
+from surepose.io.bop import spaced
+from surepose.io.files import replacing
+
+POSE_COLUMNS = ["scene_id", "im_id", "obj_id", "score", "R", "t", "time"]
+USER_TEXT_COLUMNS = ["name", "photo", "message"]
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    table = table.copy()
+    for column in table.columns.intersection(USER_TEXT_COLUMNS):
+        # A spreadsheet would run a name that starts like a formula.
+        table[column] = table[column].fillna("").astype(str).str.replace(r"^(?=[=+\-@\t\r])", "'", regex=True)
+    with replacing(path) as draft:
+        table.to_csv(draft, index=False)
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    text = dict.fromkeys(USER_TEXT_COLUMNS, str)
+    return pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""], float_precision="round_trip")
+
+
+def read_poses(path: Path) -> pd.DataFrame:
+    table = read_table(path)
+    if missing := [column for column in POSE_COLUMNS if column not in table]:
+        raise InputError(f"{path}: has no column `{missing[0]}`. BOP's header is {','.join(POSE_COLUMNS)}.")
+    return table
+
+
+def pose_cells(pose: Pose) -> dict[str, str]:
+    return {"R": spaced(pose.R.ravel()), "t": spaced(pose.t)}
+
+
+def pose_from_cells(R: str, t: str) -> Pose:
+    return Pose(np.array(R.split(), float).reshape(3, 3), np.array(t.split(), float))

@@ -1,0 +1,97 @@
+"""What a calibration is valid for, and the refusal to use it for anything else."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from surepose.errors import InputError
+from surepose.features.weights import weights_digest
+from surepose.geometry.part import Part
+from surepose.geometry.poses import Array
+from surepose.geometry.symmetries import Symmetries
+from surepose.io.calibration_file import Calibration, ObjectCalibration
+from surepose.io.dataset import ObjectEntry
+from surepose.io.digests import file_digest
+from surepose.io.store import Record, Store
+from surepose.pose.presets import REFINER_WEIGHTS
+
+# Raise this with any change that moves the scores. tests/test_scoring_version.py notices most such changes.
+SCORING_VERSION = 1
+SCORING_SETTINGS = (
+    "preset",
+    "decline_below",
+    "templates.views",
+    "templates.turns",
+    "features.backbone",
+    "features.size",
+    "features.layers",
+)
+
+
+def scoring_settings(config: Record) -> dict[str, Any]:
+    def value(name: str) -> Any:
+        section, _, key = name.partition(".")
+        return config[section].get(key) if key else config[section]
+
+    return {name: value(name) for name in SCORING_SETTINGS}
+
+
+def fingerprint(store: Store, config: Record, box_source: str, renderers: set[str]) -> dict[str, Any]:
+    return {
+        "scoring version": SCORING_VERSION,
+        "box source": box_source,
+        "renderer": " and ".join(sorted(renderers)),
+        "backbone weights": weights_digest(store, config["features"]),
+        "refiner weights": file_digest(REFINER_WEIGHTS),
+        "keypoint source": "own detector" if "detections" in config["keypoints"] else "dense matches",
+        **scoring_settings(config),
+    }
+
+
+def refusal(path: Path, changes: list[str]) -> InputError:
+    return InputError(
+        f"{path}: this calibration does not apply, because {'; '.join(changes)}.\n"
+        "Go back to what it was made with, or calibrate again."
+    )
+
+
+def check_fingerprint(path: Path, calibration: Calibration, current: dict[str, Any]) -> None:
+    made_with = calibration.fingerprint
+    changes = [
+        f"the {name} changed"
+        if name.endswith("weights")
+        else f"{name} was {made_with.get(name)} and is now {now}"
+        for name, now in current.items()
+        if made_with.get(name) != now
+    ]
+    if changes:
+        raise refusal(path, changes)
+
+
+def find_object(
+    path: Path, calibration: Calibration, entry: ObjectEntry, part: Part
+) -> ObjectCalibration | None:
+    """By its mesh's content, whatever its id or place. None for an object that the calibration never saw."""
+    same_mesh = [each for each in calibration.objects.values() if each.mesh == part.source_digest]
+    if same_mesh:
+        return next((each for each in same_mesh if each.name == entry["name"]), same_mesh[0])
+    if any(each.mesh_name == Path(entry["mesh"]).stem for each in calibration.objects.values()):
+        raise refusal(path, [f"the mesh {entry['mesh']} or its units changed"])
+    return None
+
+
+def check_object(path: Path, made_with: ObjectCalibration, part: Part, keypoints: Array | None) -> None:
+    compared = {
+        "symmetries": (Symmetries.from_bop(made_with.symmetries).transforms, part.symmetries.transforms),
+        "point": (made_with.point, part.point),
+    }
+    if keypoints is not None and made_with.keypoints is not None:
+        compared["keypoints"] = (made_with.keypoints, keypoints)
+    changes = [
+        f"the {name} of object {made_with.name} changed"
+        for name, (then, now) in compared.items()
+        if np.shape(then) != np.shape(now) or not np.allclose(then, now, atol=1e-3)
+    ]
+    if changes:
+        raise refusal(path, changes)

@@ -1,0 +1,34 @@
+"""Preparing an object: its mesh read, its templates rendered and described. The store makes it once."""
+
+from dataclasses import dataclass
+
+from surepose.features.extractor import Extractor
+from surepose.geometry.part import Part
+from surepose.io.dataset import ObjectEntry
+from surepose.io.digests import digest
+from surepose.io.parts import part_of
+from surepose.io.store import Record, Store
+from surepose.pose.gallery import Gallery, gallery_of
+from surepose.render.templates import Templates, templates_of
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    part: Part
+    templates: Templates
+    gallery: Gallery
+
+    @property
+    def key(self) -> str:
+        return digest(self.gallery.key, self.part.key)
+
+
+class Preparer:
+    def __init__(self, store: Store, templates: Record, features: Record):
+        self.store, self.template_settings = store, templates
+        self.extractor = Extractor(store, features)
+
+    def prepare(self, entry: ObjectEntry) -> Prepared:
+        part = part_of(self.store, entry)
+        templates = templates_of(self.store, part, self.template_settings)
+        return Prepared(part, templates, gallery_of(self.store, self.extractor, templates))

@@ -1,0 +1,19 @@
+"""How much work goes into one pose."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+REFINER_WEIGHTS = Path(__file__).parent / "weights" / "refiner.safetensors"
+
+
+@dataclass(frozen=True)
+class Preset:
+    templates: int  # how many of the best templates give hypotheses
+    matched: int  # how many of those give a second one, by matches and PnP
+    survivors: tuple[int, ...]  # how many hypotheses go into each further refinement step
+
+
+PRESETS = {
+    "default": Preset(templates=8, matched=4, survivors=(4, 2, 1, 1)),
+    "fast": Preset(templates=3, matched=1, survivors=(1, 1)),
+}

@@ -1,0 +1,43 @@
+"""Pose hypotheses for one crop, from its best templates."""
+
+import numpy as np
+from torch import Tensor
+
+from surepose.geometry.crops import Window, fill_window
+from surepose.geometry.poses import Array, Pose, angle_between
+from surepose.geometry.symmetries import Symmetries
+from surepose.pose.match import matched_pose
+from surepose.pose.prepared import Prepared
+from surepose.pose.presets import Preset
+from surepose.pose.retrieve import rank, skim
+
+DISTINCT_DEG = 25.0  # the refiner closes a gap of this size, so nearer templates would end as one pose
+
+
+def propose(
+    prepared: Prepared, descriptors: Tensor, window: Window, preset: Preset
+) -> tuple[list[Pose], int]:
+    """Hypotheses in the photo camera's frame, and the best template.
+
+    A template that fills the box is the better start when the box is right. Matches and PnP need no right
+    box, and so rescue those that cover only the visible part.
+    """
+    gallery, part = prepared.gallery, prepared.part
+    query = gallery.describe(descriptors)
+    ranked, _ = rank(gallery, query, skim(gallery, query))
+    best = ranked[_distinct(gallery.poses[ranked, :3, :3], part.symmetries, preset.templates)]
+    filled = [
+        fill_window(window.aim.T @ gallery.poses[each, :3, :3], part.mesh.hull, window) for each in best
+    ]
+    matched = [matched_pose(gallery, query, each, window) for each in best[: preset.matched]]
+    return filled + [pose for pose in matched if pose], int(best[0])
+
+
+def _distinct(rotations: Array, symmetries: Symmetries, count: int) -> list[int]:
+    chosen: list[int] = []
+    free = np.ones(len(rotations), bool)
+    while free.any() and len(chosen) < count:
+        chosen.append(int(free.argmax()))
+        twins = rotations[chosen[-1]] @ symmetries.transforms[:, :3, :3]
+        free &= angle_between(rotations[:, None], twins).min(1) > DISTINCT_DEG
+    return chosen

@@ -1,0 +1,68 @@
+"""Render and compare: draw a pose, find the flow to the photo, solve for a better pose."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from surepose.features.devices import placement
+from surepose.geometry.crops import Photo, Window, aim_at, window_around
+from surepose.geometry.mesh import Mesh
+from surepose.geometry.pnp import fit_pose
+from surepose.geometry.poses import Array, Pose
+from surepose.pose.fit import Fit
+from surepose.pose.flownet import CROP, STRIDE, shipped_network
+from surepose.render.raster import Surface, draw
+
+PADDING = 1.4
+MIN_MATCHES = 12
+CELLS = np.stack(np.meshgrid(*[np.arange(0.0, CROP, STRIDE)] * 2), -1)
+
+
+def refine_once(photo: Photo, mesh: Mesh, poses: Sequence[Pose]) -> list[Fit | None]:
+    """One step from each pose of a mesh that is centred on its origin; None where nothing can be compared."""
+    views = {index: view for index, pose in enumerate(poses) if (view := _view(photo, mesh, pose))}
+    fits: list[Fit | None] = [None] * len(poses)
+    if views:
+        pairs = torch.from_numpy(np.stack([_pair(photo, *view) for view in views.values()]))
+        flows = (
+            shipped_network()(pairs.permute(0, 3, 1, 2).to(*placement())).permute(0, 2, 3, 1).cpu().numpy()
+        )
+        for (index, view), flow in zip(views.items(), flows):
+            fits[index] = _solve(poses[index], *view, flow)
+    return fits
+
+
+def _view(photo: Photo, mesh: Mesh, pose: Pose) -> tuple[Window, Surface] | None:
+    hull = pose.apply(mesh.hull)
+    if not (hull[:, 2].min() > 0 and (hull @ pose.t).min() > 0.05 * pose.t @ pose.t):
+        return None
+    window = window_around(hull, aim_at(pose.t), CROP, PADDING)
+    surface = draw(mesh, window.from_camera @ pose, window.K, (CROP, CROP))
+    points = surface.points[::STRIDE, ::STRIDE][surface.mask[::STRIDE, ::STRIDE]]
+    if len(points) < MIN_MATCHES:
+        return None
+    spread_over_object = points[:: len(points) // MIN_MATCHES]
+    return (
+        (window, surface) if photo.holds(photo.camera.pixels(pose.apply(spread_over_object))).any() else None
+    )
+
+
+def _pair(photo: Photo, window: Window, surface: Surface) -> Array:
+    crop = photo.crop(window) / np.float32(255)
+    return np.dstack([crop, surface.shaded(), surface.mask, surface.normals[..., :2] / 2 + 0.5]) - 0.5
+
+
+def _solve(pose: Pose, window: Window, surface: Surface, flow: Array) -> Fit | None:
+    on = surface.mask[::STRIDE, ::STRIDE]
+    points = surface.points[::STRIDE, ::STRIDE][on].astype(float)
+    seen, log_spread = CELLS[on] + flow[on, :2], flow[on, 2:].astype(float)
+    focal, centre, spread = window.K[0, 0], window.K[:2, 2], np.exp(log_spread)
+    fitted, covariance = fit_pose(window.from_camera @ pose, points, (seen - centre) / focal, spread / focal)
+    if not np.isfinite(covariance).all() or fitted.t[2] <= 0:
+        return None
+    back = np.kron(np.eye(2), window.aim.T)
+    doubt = float(log_spread.mean())
+    return Fit(
+        window.from_camera.inverse @ fitted, back @ covariance @ back.T, doubt, window, points, seen, spread
+    )

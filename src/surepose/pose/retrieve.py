@@ -1,0 +1,53 @@
+"""Ranking an object's templates against a crop."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from surepose.features.extractor import GRID
+from surepose.geometry.poses import Array
+from surepose.pose.gallery import MAX_CELLS, Gallery
+
+SKIM_CELLS = 20
+SHORTLIST = 64
+DISPLACEMENT_PENALTY = 1.0  # in cosine, per squared side of the crop
+CELL_CENTRES = torch.cartesian_prod(torch.arange(GRID), torch.arange(GRID)).flip(1).float()
+
+
+def cell_similarities(
+    gallery: Gallery, query: Tensor, templates: Array | slice, count: int = MAX_CELLS
+) -> Tensor:
+    """(templates, count, crop's cells): cosines, less a penalty on how far a cell would have to move."""
+    places = (CELL_CENTRES - (GRID - 1) / 2) / GRID * DISPLACEMENT_PENALTY**0.5
+    squares, ones = places.square().sum(1, keepdim=True), torch.ones(len(places), 1)
+    # Four more dimensions let the one product give the penalty too.
+    template_side = torch.cat([2 * places, -squares, -ones], 1).to(query)[gallery.cells[templates, :count]]
+    crop_side = torch.cat([places, ones, squares], 1).to(query)
+    return (
+        torch.cat([gallery.descriptors[templates, :count], template_side], 2)
+        @ torch.cat([query, crop_side], 1).T
+    )
+
+
+def _mean_best_match(similarities: Tensor, counts: Array) -> Array:
+    best = similarities.amax(2).float().cpu().numpy()
+    return best.mean(1, where=np.arange(best.shape[1]) < counts[:, None])
+
+
+def skim(gallery: Gallery, query: Tensor) -> Array:
+    """A cheap score for every template, from a few of its cells."""
+    blocks = [slice(start, start + 128) for start in range(0, len(gallery.counts), 128)]
+    return np.concatenate(
+        [
+            _mean_best_match(cell_similarities(gallery, query, b, SKIM_CELLS), gallery.counts[b])
+            for b in blocks
+        ]
+    )
+
+
+def rank(gallery: Gallery, query: Tensor, first_pass: Array) -> tuple[Array, Array]:
+    """The templates that the first pass likes most, best first by all their cells, and their scores."""
+    shortlist = np.argsort(-first_pass, kind="stable")[:SHORTLIST]
+    scores = _mean_best_match(cell_similarities(gallery, query, shortlist), gallery.counts[shortlist])
+    order = np.argsort(-scores, kind="stable")
+    return shortlist[order], scores[order]

@@ -1,0 +1,89 @@
+"""Stages: the bounds of one shard's test photos, and bounds.csv from all shards."""
+
+from dataclasses import asdict, fields
+from pathlib import Path
+
+import pandas as pd
+from tqdm import tqdm
+
+from surepose.geometry.part import Part
+from surepose.io.calibration_file import read_calibration
+from surepose.io.dataset import ObjectEntry
+from surepose.io.parts import part_of
+from surepose.io.store import Record, Store
+from surepose.io.tables import pose_cells, read_table, write_table
+from surepose.pose.calibrated import Bounder
+from surepose.pose.fingerprint import find_object
+from surepose.stages.observed import Outcome, observed_photos, photos_with_role
+from surepose.uncertainty.bounds import SET_KINDS, Bound, purse_of
+from surepose.uncertainty.ransag import Average, ransag
+
+RANSAG_TRIALS = 500
+
+COLUMNS = [
+    *("scene_id", "im_id", "obj_id", "instance", "score", "method", "epsilon", "status", "R", "t"),
+    *(field.name for field in fields(Bound) if field.name.endswith(("_deg", "_mm"))),
+    *("within_tolerance", "message", "average_status", "average_R", "average_t"),
+]
+
+
+def bound_shard(
+    observations: Path,
+    calibration: Path,
+    split: Path,
+    rows: Path,
+    objects: list[ObjectEntry],
+    config: Record,
+    store: str | None,
+) -> None:
+    calibrated = read_calibration(calibration)
+    bounders = {}
+    for entry in objects:
+        part = part_of(Store(store), entry)
+        found = find_object(calibration, calibrated, entry, part)
+        bounders[entry["obj_id"]] = Bounder(part, found, bool(calibrated.objects), config)
+    test = photos_with_role(split, "test")
+    table = [
+        {
+            "scene_id": photo_id[0],
+            "im_id": photo_id[1],
+            **_row(bounders[outcome.obj_id], outcome, method, epsilon),
+        }
+        for photo_id, _, outcomes in tqdm(
+            list(observed_photos([observations])), "bounds", mininterval=2, delay=2
+        )
+        if photo_id in test
+        for outcome in outcomes
+        for method in config["methods"]
+        for epsilon in config["epsilon"]
+    ]
+    write_table(rows, pd.DataFrame(table, columns=COLUMNS))
+
+
+def _row(bounder: Bounder, outcome: Outcome, method: str, epsilon: float) -> Record:
+    seen, part = outcome.observation, bounder.part
+    row: Record = {"obj_id": outcome.obj_id, "instance": outcome.instance}
+    if seen is None or outcome.status != "ok":
+        bound = Bound(method, epsilon, outcome.status, outcome.message)
+    else:
+        bound = bounder.bound(seen, method, epsilon)
+    if seen is not None:
+        row |= {"score": seen.score, **pose_cells(part.to_file_frame(seen.pose))}
+        if (
+            method in SET_KINDS
+            and seen.keypoints
+            and (threshold := bounder.threshold(method, epsilon)) is not None
+        ):
+            row |= _average(part, ransag(purse_of(part, seen, method, threshold), trials=RANSAG_TRIALS))
+    if tolerance := bounder.config.get("tolerance"):
+        row["within_tolerance"] = bound.meets(tolerance)
+    return row | asdict(bound)
+
+
+def _average(part: Part, average: Average) -> Record:
+    cells = pose_cells(part.to_file_frame(average.pose)) if average.pose else {}
+    return {f"average_{name}": value for name, value in (cells | {"status": average.status}).items()}
+
+
+def collect_bounds(rows: list[Path], bounds: Path) -> None:
+    write_table(bounds, pd.concat([read_table(path).astype(object) for path in rows]))

@@ -1,0 +1,160 @@
+"""Stage: calibration.json, scored on the calibration photos or taken over from an earlier run."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from surepose.geometry.part import Part
+from surepose.geometry.poses import Pose
+from surepose.io.calibration_file import Calibration, ObjectCalibration, read_calibration, write_calibration
+from surepose.io.dataset import ObjectEntry
+from surepose.io.documents import read_json
+from surepose.io.parts import part_of
+from surepose.io.store import Record, Store, open_hdf5
+from surepose.io.truth import Instance, read_truth
+from surepose.pose.fingerprint import check_fingerprint, check_object, find_object, fingerprint, refusal
+from surepose.stages.keypoints import model_keypoints
+from surepose.stages.observed import Outcome, observed_photos, photos_with_role
+from surepose.uncertainty.bounds import (
+    METHODS,
+    can_score,
+    is_accepted,
+    match_to_truth,
+    score,
+    why_no_quantile,
+)
+from surepose.uncertainty.conformal import coverage_range
+from surepose.uncertainty.observation import Observation
+
+log = logging.getLogger(__name__)
+
+
+def calibrate(
+    rendered: list[Path],
+    shards: list[Path],
+    split: Path,
+    calibration: Path,
+    objects: list[ObjectEntry],
+    labels: dict[int, str],
+    box_source: str,
+    config: Record,
+    store: str | None,
+) -> None:
+    """`shards` are observations to score or, where an earlier calibration is named, crops to check it on."""
+    parts = {entry["obj_id"]: part_of(Store(store), entry) for entry in objects}
+    current = fingerprint(
+        Store(store), config, box_source, {read_json(path)["renderer"] for path in rendered}
+    )
+    if config["calibration"] in ("split", "none"):
+        result = _scored(shards, split, objects, parts, labels, config, current)
+    else:
+        result = _taken_over(Path(config["calibration"]), shards, objects, parts, config, current)
+    write_calibration(calibration, result)
+    _announce(result, config)
+
+
+def accepted_with_truth(
+    part: Part, obj_id: int, outcomes: list[Outcome], instances: list[Instance], decline_below: float
+) -> Iterator[tuple[Outcome, Observation, Pose | None]]:
+    """One object's accepted detections in one photo, each with its true pose in the centred frame, if any."""
+    accepted = [
+        (outcome, seen)
+        for outcome in outcomes
+        if outcome.obj_id == obj_id and outcome.status == "ok"
+        if (seen := outcome.observation) and is_accepted(seen, decline_below)
+    ]
+    truths = [
+        part.from_file_frame(instance.rigid_pose) for instance in instances if instance.obj_id == obj_id
+    ]
+    for (outcome, seen), truth in zip(accepted, match_to_truth(part, [seen for _, seen in accepted], truths)):
+        yield outcome, seen, truth
+
+
+def _scored(
+    shards: list[Path],
+    split: Path,
+    objects: list[ObjectEntry],
+    parts: dict[int, Part],
+    labels: dict[int, str],
+    config: Record,
+    current: Record,
+) -> Calibration:
+    chosen, truth = photos_with_role(split, "calibration"), read_truth(labels)
+    scores: dict[tuple[int, str], list[float]] = defaultdict(list)
+    posed: Counter[int] = Counter()
+    photos = {}
+    for photo_id, photo, outcomes in observed_photos(shards):
+        # A photo that scene_gt.json does not list is unlabelled, not empty.
+        if photo_id not in chosen or photo_id not in truth or "digest" not in photo:
+            continue
+        photos[photo["digest"]] = photo["boxes_digest"]
+        posed.update(outcome.obj_id for outcome in outcomes if outcome.observation)
+        for obj_id, part in parts.items():
+            for _, seen, pose in accepted_with_truth(
+                part, obj_id, outcomes, truth[photo_id], config["decline_below"]
+            ):
+                for method in METHODS:
+                    if can_score(seen, method):
+                        scores[obj_id, method].append(score(part, seen, method, pose))
+    calibrated = {}
+    for entry in objects if photos else []:
+        obj_id, part = entry["obj_id"], parts[entry["obj_id"]]
+        calibrated[str(obj_id)] = ObjectCalibration(
+            name=entry["name"],
+            mesh_name=Path(entry["mesh"]).stem,
+            mesh=part.source_digest,
+            symmetries=part.symmetries.to_bop(),
+            point=part.point.tolist(),
+            keypoints=model_keypoints(entry, part, config["keypoints"]).tolist(),
+            declined=posed[obj_id] - len(scores[obj_id, "pose"]),
+            scores={method: sorted(scores[obj_id, method]) for method in METHODS},
+        )
+    return Calibration(current, calibrated, photos)
+
+
+def _taken_over(
+    path: Path,
+    crops: list[Path],
+    objects: list[ObjectEntry],
+    parts: dict[int, Part],
+    config: Record,
+    current: Record,
+) -> Calibration:
+    earlier = read_calibration(path)
+    check_fingerprint(path, earlier, current)
+    for entry in objects:
+        part = parts[entry["obj_id"]]
+        if made_with := find_object(path, earlier, entry, part):
+            check_object(path, made_with, part, model_keypoints(entry, part, config["keypoints"]))
+    # A detections file does not name its detector, but another one gives the same photo other boxes.
+    for shard in crops if config["boxes"] not in ("gt", "gt_visible", "detect") else []:
+        with open_hdf5(shard) as file:
+            for photo in file.values():
+                then = earlier.photos.get(photo["digest"].asstr()[()], {}) if "digest" in photo else {}
+                if any(
+                    then.get(obj_id, now.asstr()[()]) != now.asstr()[()]
+                    for obj_id, now in photo["boxes_digest"].items()
+                ):
+                    raise refusal(
+                        path, [f"the box source changed: the same photos have other boxes"]
+                    )
+    return earlier
+
+
+def _announce(calibration: Calibration, config: Record) -> None:
+    if not calibration.objects and config["calibration"] != "none":
+        log.warning(
+            "No labelled photos, so no bounds. Set `calibration:` to an earlier calibration.json."
+        )
+    for entry in calibration.objects.values():
+        scores = entry.scores["pose"]
+        for epsilon in config["epsilon"]:
+            if reason := why_no_quantile(scores, epsilon, config.get("confidence")):
+                log.warning("Object %s gets no bound: %s", entry.name, reason[1])
+            else:
+                low, high = coverage_range(len(scores), epsilon, config.get("confidence"))
+                log.warning(
+                    "Object %s, epsilon %g: %d samples. Nine such calibrations in ten cover %.0f%% to %.0f%%.",
+                    *(entry.name, epsilon, len(scores), 100 * low, 100 * high),
+                )

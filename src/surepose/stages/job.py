@@ -1,0 +1,39 @@
+"""Running a stage as a Snakemake job."""
+
+import logging
+import os
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from surepose.errors import InputError
+
+log = logging.getLogger("surepose")
+
+
+def run_job(snakemake: Any, stage: Callable[..., None]) -> None:
+    """Call `stage` with the rule's named inputs, outputs and parameters. Unnamed ones only order jobs."""
+    os.environ["OPENCV_FOR_THREADS_NUM"] = str(snakemake.threads)
+    to_file, to_terminal = logging.FileHandler(snakemake.log[0], "w", "utf-8"), logging.StreamHandler()
+    to_file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    to_terminal.setLevel(logging.WARNING)
+    log.handlers, log.propagate = [to_file, to_terminal], False
+    log.setLevel(logging.INFO)
+
+    files = {
+        name: Path(value) if isinstance(value, str) else [Path(path) for path in value]
+        for name, value in [*snakemake.input.items(), *snakemake.output.items()]
+    }
+    settings = {name: value for name, value in snakemake.params.items() if name != "rerun_on"}
+    started = time.perf_counter()
+    try:
+        stage(**files, **settings)
+    except (InputError, OSError) as error:
+        log.error("%s", error)
+        sys.exit(1)
+    except Exception:
+        log.exception("%s failed", snakemake.rule)
+        sys.exit(1)
+    log.info("%s finished in %.1f s", snakemake.rule, time.perf_counter() - started)

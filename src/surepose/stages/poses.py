@@ -1,0 +1,72 @@
+"""Stage: gather the shards into poses.csv, and into detections.csv with a row for every box and target."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from surepose.geometry.poses import Pose
+from surepose.geometry.ros import quaternion_and_metres
+from surepose.io.bop import spaced
+from surepose.io.cameras import read_pose
+from surepose.io.dataset import ObjectEntry, PhotoEntry
+from surepose.io.parts import part_of
+from surepose.io.store import Store
+from surepose.io.tables import POSE_COLUMNS, pose_cells, write_table
+from surepose.stages.observed import observed_photos
+
+COLUMNS = [
+    "scene_id",
+    "im_id",
+    "photo",
+    "obj_id",
+    "name",
+    "instance",
+    "status",
+    "message",
+    "box",
+    "score",
+    "R",
+    "t",
+]
+FORMS = ["matrix_mm", "quaternion_xyzw", "position_m"]
+
+
+def collect_poses(
+    observations: list[Path],
+    poses: Path,
+    detections: Path,
+    objects: list[ObjectEntry],
+    photos: list[PhotoEntry],
+    camera_pose: str | None,
+    store: str | None,
+) -> None:
+    parts = {entry["obj_id"]: part_of(Store(store), entry) for entry in objects}
+    names = {entry["obj_id"]: entry["name"] for entry in objects}
+    files = {(entry["scene_id"], entry["im_id"]): Path(entry["path"]).name for entry in photos}
+    frames = {"": Pose.from_matrix(np.eye(4))} | (
+        {"robot_": read_pose(Path(camera_pose))} if camera_pose else {}
+    )
+    rows = []
+    for (scene_id, im_id), photo, outcomes in observed_photos(observations):
+        for outcome in outcomes:
+            row = {
+                "scene_id": scene_id,
+                "im_id": im_id,
+                "photo": files[scene_id, im_id],
+                "name": names[outcome.obj_id],
+                "time": photo["seconds"],
+                **vars(outcome),
+                "box": spaced(outcome.box or []),
+            }
+            if outcome.observation:
+                pose = parts[outcome.obj_id].to_file_frame(outcome.observation.pose)
+                row |= {"score": outcome.observation.score, **pose_cells(pose)}
+                for prefix, frame in frames.items():
+                    forms = ((frame @ pose).matrix.ravel(), *quaternion_and_metres(frame @ pose))
+                    row |= {prefix + name: spaced(form) for name, form in zip(FORMS, forms)}
+            rows.append(row)
+    write_table(poses, pd.DataFrame([row for row in rows if "R" in row], columns=POSE_COLUMNS))
+    write_table(
+        detections, pd.DataFrame(rows, columns=COLUMNS + [p + name for p in frames for name in FORMS])
+    )

@@ -1,0 +1,70 @@
+"""Stages: one object's gallery, and the pose hypotheses of one shard's crops."""
+
+import time
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from surepose.features.extractor import Extractor, read_taps, seconds_spent
+from surepose.geometry.crops import Window
+from surepose.io.dataset import ObjectEntry
+from surepose.io.digests import code_digest
+from surepose.io.files import write_json
+from surepose.io.store import Record, Store, load, save
+from surepose.pose.prepared import Prepared, Preparer
+from surepose.pose.presets import PRESETS
+from surepose.pose.propose import propose
+from surepose.stages.features import crop_features
+
+
+def build_gallery(
+    receipt: Path, entry: ObjectEntry, templates: Record, features: Record, store: str | None
+) -> None:
+    write_json(receipt, {"key": Preparer(Store(store), templates, features).prepare(entry).key})
+
+
+def retrieve(
+    crops: Path,
+    hypotheses: Path,
+    objects: list[ObjectEntry],
+    templates: Record,
+    features: Record,
+    preset: str,
+    store: str | None,
+) -> None:
+    preparer = Preparer(Store(store), templates, features)
+    entries = {entry["obj_id"]: entry for entry in objects}
+    prepared = cache(lambda obj_id: preparer.prepare(entries[obj_id]))
+    photos = load(crops)
+    for photo in tqdm(photos.values(), "retrieval", mininterval=2, delay=2):
+        taps = crop_features(preparer.extractor, photo)
+        cut = [found for found in photo["detections"].values() if found.pop("crop", None) is not None]
+        work = [(prepared(found["obj_id"]), found["window"]) for found in cut]
+        ingredients = (
+            taps.stem,
+            [(each.key, window) for each, window in work],
+            preset,
+            code_digest(__name__),
+        )
+        result = preparer.store.record(
+            "hypotheses", ingredients, partial(_propose, preparer.extractor, taps, work, preset)
+        )
+        for found, proposed in zip(cut, result["proposed"].values()):
+            found |= proposed
+        photo["seconds"] += seconds_spent(taps) + result["seconds"]
+    save(hypotheses, photos)
+
+
+def _propose(extractor: Extractor, taps: Path, work: list[tuple[Prepared, Record]], preset: str) -> Record:
+    started = time.perf_counter()
+    proposed = {}
+    for number, (crop_taps, (prepared, window)) in enumerate(
+        zip(read_taps(taps, batch=1), work, strict=True)
+    ):
+        poses, best = propose(
+            prepared, extractor.descriptors(crop_taps)[0], Window(**window), PRESETS[preset]
+        )
+        proposed[str(number)] = {"hypotheses": np.array([pose.matrix for pose in poses]), "template": best}
+    return {"proposed": proposed, "seconds": time.perf_counter() - started}

@@ -1,0 +1,134 @@
+"""From a detection and an object's calibration scores to a bound, by any method; and those scores."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from surepose.geometry.part import Part
+from surepose.geometry.poses import Array, Pose
+from surepose.uncertainty.conformal import quantile, samples_needed
+from surepose.uncertainty.keypoints import Kind
+from surepose.uncertainty.observation import Observation
+from surepose.uncertainty.pose_bound import Limits, error_scales, pose_limits, pose_score, twin_errors
+from surepose.uncertainty.purse import Purse
+
+SET_KINDS: dict[str, Kind] = {"purse_ball": "ball", "purse_ellipse": "ellipse"}
+METHODS = ("pose", *SET_KINDS)
+PURSE_MESSAGES = {
+    "empty": "No pose puts every keypoint in its set, so the keypoints are wrong.",
+    "unbounded": "The keypoint sets are too wide to bound the distance.",
+}
+
+
+@dataclass(frozen=True)
+class Bound:
+    """With status "ok", one twin of a true instance meets every limit with probability 1 - epsilon."""
+
+    method: str
+    epsilon: float
+    status: str
+    message: str = ""
+    rotation_deg: float | None = None
+    translation_mm: float | None = None
+    lateral_mm: float | None = None
+    depth_mm: float | None = None
+    surface_mm: float | None = None
+
+    def meets(self, tolerance: dict[str, float]) -> bool:
+        """A limit that this bound does not state is not met."""
+        limits = {name: getattr(self, name) for name in tolerance}
+        return all(limit is not None and limit <= tolerance[name] for name, limit in limits.items())
+
+    def holds(self, errors: Array) -> bool:
+        """For `twin_errors` against one true instance."""
+        limits = [getattr(self, name) for name in Limits._fields]
+        return self.status == "ok" and bool(
+            (errors <= [np.inf if x is None else x for x in limits]).all(1).any()
+        )
+
+
+def is_accepted(observation: Observation, decline_below: float) -> bool:
+    return observation.score >= decline_below
+
+
+def match_to_truth(part: Part, accepted: Sequence[Observation], truths: Sequence[Pose]) -> list[Pose | None]:
+    """One to one, by falling score: each detection takes the free instance that it fits best."""
+    free = list(truths)
+    matched: list[Pose | None] = [None] * len(accepted)
+    for index in sorted(range(len(accepted)), key=lambda index: -accepted[index].score):
+        if free:
+            scores = [score(part, accepted[index], "pose", truth) for truth in free]
+            matched[index] = free.pop(int(np.argmin(scores)))
+    return matched
+
+
+def score(part: Part, seen: Observation, method: str, truth: Pose | None) -> float:
+    """The nonconformity score. A false detection's is infinite."""
+    if truth is None:
+        return math.inf
+    if method == "pose":
+        scales = error_scales(part, seen.pose, seen.covariance, seen.doubt)
+        return pose_score(twin_errors(part, seen.pose, truth), scales)
+    assert seen.keypoints is not None and seen.model_keypoints is not None
+    return seen.keypoints.score(SET_KINDS[method], seen.model_keypoints, seen.K, truth, part.symmetries)
+
+
+def can_score(seen: Observation, method: str) -> bool:
+    return method == "pose" or seen.keypoints is not None
+
+
+def purse_of(part: Part, seen: Observation, method: str, threshold: float) -> Purse:
+    assert seen.keypoints is not None and seen.model_keypoints is not None
+    sets = seen.keypoints.sets(SET_KINDS[method], threshold)
+    return Purse(seen.model_keypoints, seen.K, sets, part.symmetries)
+
+
+def why_no_quantile(
+    scores: Sequence[float], epsilon: float, confidence: float | None
+) -> tuple[str, str] | None:
+    """A status and a message, where `scores` support no bound."""
+    if len(scores) < (needed := samples_needed(epsilon, confidence)):
+        asked = f"epsilon {epsilon:g}" + (f" at confidence {confidence:g}" if confidence else "")
+        return "too_few_samples", f"{len(scores)} calibration samples were given, and {asked} needs {needed}."
+    if math.isinf(quantile(scores, epsilon, confidence)):
+        wrong = sum(map(math.isinf, scores))
+        return (
+            "unbounded",
+            f"{wrong} of {len(scores)} calibration samples were false: too many for epsilon {epsilon:g}.",
+        )
+    return None
+
+
+def bound(
+    part: Part,
+    seen: Observation,
+    method: str,
+    scores: Sequence[float],
+    epsilon: float,
+    confidence: float | None = None,
+    solver: str = "branch_bound",
+) -> Bound:
+    if not can_score(seen, method):
+        return Bound(method, epsilon, "no_keypoints", "There are no keypoints for this detection.")
+    if reason := why_no_quantile(scores, epsilon, confidence):
+        return Bound(method, epsilon, *reason)
+    threshold = quantile(scores, epsilon, confidence)
+    if method == "pose":
+        limits = pose_limits(error_scales(part, seen.pose, seen.covariance, seen.doubt), threshold)
+        return Bound(method, epsilon, "ok", "", *limits)
+    # Each solver is slow to import, and the `pose` method needs neither.
+    if solver == "sdp":
+        from surepose.uncertainty.sdp import worst_case_sdp
+
+        worst = worst_case_sdp(purse_of(part, seen, method, threshold), seen.pose, part.point)
+    else:
+        from surepose.uncertainty.branch_bound import worst_case
+
+        worst = worst_case(purse_of(part, seen, method, threshold), seen.pose, part.point)
+    if worst.status != "ok":
+        return Bound(
+            method, epsilon, worst.status, PURSE_MESSAGES.get(worst.status, "The solver reached no answer.")
+        )
+    return Bound(method, epsilon, "ok", "", worst.rotation_deg, worst.translation_mm)

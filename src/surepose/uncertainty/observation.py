@@ -1,0 +1,25 @@
+"""The estimator's evidence, in the form that calibration and bounds take."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from surepose.geometry.poses import Array, Pose
+from surepose.uncertainty.keypoints import Keypoints
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """What the estimator says about one detection, in the part's centred frame."""
+
+    pose: Pose
+    score: float
+    covariance: Array
+    doubt: float
+    K: Array
+    model_keypoints: Array | None = None
+    keypoints: Keypoints | None = None
+
+    @staticmethod
+    def from_record(record: dict[str, Any]) -> "Observation":
+        keypoints = Keypoints(**record["keypoints"]) if "keypoints" in record else None
+        return Observation(**record | {"pose": Pose(**record["pose"]), "keypoints": keypoints})

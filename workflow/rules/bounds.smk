@@ -1,0 +1,72 @@
+rule calibration:
+    """Score the calibration photos, or check that an earlier calibration applies."""
+    input:
+        rules.weights.output,
+        rendered=each_object(rules.render_templates.output.receipt),
+        shards=each_shard(rules.cut_crops.output.crops if PLAN.reuses_calibration else rules.keypoints.output.observations),
+        split=rules.split.output.split,
+    output:
+        calibration=RESULTS + "/calibration.json",
+    log:
+        LOGS + "/calibration.log",
+    priority: 1
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=2000,
+        runtime=60,
+    params:
+        objects=all_objects,
+        labels=calibration_labels,
+        box_source=lambda wildcards: plan().box_source,
+        config=value(PLAN.settings("calibration", "boxes", "preset", "templates", "features", "keypoints", "decline_below", "epsilon", "confidence")),
+        store=value(PLAN.store),
+        rerun_on=watched("calibrate", "calibration", "keypoints.file", labels=config["calibration"] == "split"),
+    script:
+        "../scripts/calibration.py"
+
+
+rule bound:
+    """Bound the errors of a shard's test photos."""
+    input:
+        observations=rules.keypoints.output.observations,
+        calibration=rules.calibration.output.calibration,
+        split=rules.split.output.split,
+    output:
+        rows=SHARD + "/bounds.csv",
+    log:
+        LOGS + "/bound/{shard}.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=2000,
+        runtime=1440 if config["solver"] == "sdp" else 30,
+    params:
+        objects=all_objects,
+        config=value(PLAN.settings("methods", "epsilon", "confidence", "decline_below", "solver", "tolerance")),
+        store=value(PLAN.store),
+        rerun_on=watched("bounds"),
+    script:
+        "../scripts/bound.py"
+
+
+rule bounds:
+    """Write every test photo's bounds."""
+    input:
+        rows=each_shard(rules.bound.output.rows),
+    output:
+        bounds=RESULTS + "/bounds.csv",
+    log:
+        LOGS + "/bounds.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=2000,
+        runtime=10,
+    params:
+        rerun_on=watched("bounds"),
+    script:
+        "../scripts/bounds.py"

@@ -1,0 +1,97 @@
+import sys
+from pathlib import Path
+
+from surepose.errors import InputError
+from surepose.stages.plan import TRUE_BOXES, Plan, load_config
+
+
+def checked(make):
+    """A user's mistake ends the run with its message, not with a traceback."""
+    try:
+        return make()
+    except InputError as error:
+        sys.exit(str(error))
+
+
+given = workflow.config_settings
+config = checked(lambda: load_config(list(given.configfiles), dict(given.config)))
+PLAN = checked(lambda: Plan(config))
+RESULTS = PLAN.results
+OBJECT = RESULTS + "/work/objects/{obj}"
+SHARD = RESULTS + "/work/photos/{shard}"
+LOGS = RESULTS + "/logs"
+ENVIRONMENT = Path(workflow.basedir) / "envs" / "surepose.yaml"
+
+
+wildcard_constraints:
+    obj=r"\d+",
+    shard=r"\d+",
+
+
+def plan():
+    """The plan, once the dataset exists."""
+    if "made_up" in PLAN.source:
+        checkpoints.scenes.get()
+    elif PLAN.must_download:
+        checkpoints.download.get()
+    checked(lambda: PLAN.dataset)
+    return PLAN
+
+
+def each_object(pattern):
+    return lambda wildcards: expand(pattern, obj=plan().objects)
+
+
+def each_shard(pattern):
+    return lambda wildcards: expand(pattern, shard=plan().shards)
+
+
+def dataset_exists(wildcards):
+    """An input of no files, which holds back a job whose parameters list the dataset."""
+    plan()
+    return []
+
+
+def this_object(wildcards):
+    return plan().objects[wildcards.obj]
+
+
+def all_objects(wildcards):
+    return plan().dataset.objects
+
+
+def object_ids(wildcards):
+    return [entry["obj_id"] for entry in plan().dataset.objects]
+
+
+def these_photos(wildcards):
+    return plan().shards[wildcards.shard]
+
+
+def all_photos(wildcards):
+    return plan().dataset.photos
+
+
+def all_labels(wildcards):
+    return plan().labels(plan().dataset.photos)
+
+
+def calibration_labels(wildcards):
+    return all_labels(wildcards) if config["calibration"] == "split" else {}
+
+
+def box_labels(wildcards):
+    return plan().labels(these_photos(wildcards)) if config["boxes"] in TRUE_BOXES else {}
+
+
+def watched(stage, *files, labels=False):
+    return lambda wildcards: PLAN.watched(stage, *files) + (plan().label_digests if labels else [])
+
+
+def value(setting):
+    """Snakemake would read braces in a plain string as wildcards."""
+    return lambda wildcards: setting
+
+
+def table_files(wildcards):
+    return [*rules.tabulate_accuracy.output, *rules.tabulate_bounds.output] if plan().dataset.labelled_scenes else []

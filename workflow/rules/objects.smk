@@ -1,0 +1,78 @@
+rule render_templates:
+    """Read an object's mesh, find its symmetries and render its views."""
+    input:
+        dataset_exists,
+    output:
+        receipt=OBJECT + "/templates.json",
+    log:
+        LOGS + "/render_templates/{obj}.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=3500,
+        runtime=30,
+    params:
+        entry=this_object,
+        templates=value(config["templates"]),
+        store=value(PLAN.store),
+        rerun_on=watched("templates"),
+    script:
+        "../scripts/render_templates.py"
+
+
+rule templates:
+    input:
+        each_object(rules.render_templates.output.receipt),
+    output:
+        touch(RESULTS + "/work/templates.done"),
+    localrule: True
+
+
+rule embed_templates:
+    """Run the backbone on an object's templates."""
+    input:
+        rules.render_templates.output,
+        rules.weights.output,
+    output:
+        receipt=OBJECT + "/features.json",
+    log:
+        LOGS + "/embed_templates/{obj}.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=2000,
+        runtime=60,
+    params:
+        entry=this_object,
+        templates=value(config["templates"]),
+        features=value(config["features"]),
+        store=value(PLAN.store),
+        rerun_on=watched("features"),
+    script:
+        "../scripts/embed_templates.py"
+
+
+rule build_gallery:
+    """Reduce an object's template features to what retrieval needs."""
+    input:
+        rules.embed_templates.output,
+    output:
+        receipt=OBJECT + "/gallery.json",
+    log:
+        LOGS + "/build_gallery/{obj}.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=2000,
+        runtime=20,
+    params:
+        entry=this_object,
+        templates=value(config["templates"]),
+        features=value(config["features"]),
+        store=value(PLAN.store),
+        rerun_on=watched("retrieve"),
+    script:
+        "../scripts/build_gallery.py"

@@ -1,0 +1,138 @@
+rule embed_crops:
+    """Run the backbone on a shard's crops."""
+    input:
+        rules.weights.output,
+        crops=rules.cut_crops.output.crops,
+    output:
+        receipt=SHARD + "/features.json",
+    log:
+        LOGS + "/embed_crops/{shard}.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=2000,
+        runtime=60,
+    params:
+        features=value(config["features"]),
+        store=value(PLAN.store),
+        rerun_on=watched("features"),
+    script:
+        "../scripts/embed_crops.py"
+
+
+rule features:
+    input:
+        each_object(rules.embed_templates.output.receipt),
+        each_shard(rules.embed_crops.output.receipt),
+    output:
+        touch(RESULTS + "/work/features.done"),
+    localrule: True
+
+
+rule retrieve:
+    """Find each crop's best templates, and poses from their matches."""
+    input:
+        each_object(rules.build_gallery.output.receipt),
+        rules.embed_crops.output,
+        crops=rules.cut_crops.output.crops,
+    output:
+        hypotheses=SHARD + "/hypotheses.h5",
+    log:
+        LOGS + "/retrieve/{shard}.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=3500,
+        runtime=60,
+    params:
+        objects=all_objects,
+        templates=value(config["templates"]),
+        features=value(config["features"]),
+        preset=value(config["preset"]),
+        store=value(PLAN.store),
+        rerun_on=watched("retrieve"),
+    script:
+        "../scripts/retrieve.py"
+
+
+rule retrieval:
+    input:
+        each_shard(rules.retrieve.output.hypotheses),
+    output:
+        touch(RESULTS + "/work/retrieval.done"),
+    localrule: True
+
+
+rule refine:
+    """Refine the hypotheses, and keep the best for each box."""
+    input:
+        hypotheses=rules.retrieve.output.hypotheses,
+    output:
+        fits=SHARD + "/fits.h5",
+    log:
+        LOGS + "/refine/{shard}.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=2000,
+        runtime=60,
+    params:
+        photos=these_photos,
+        objects=all_objects,
+        preset=value(config["preset"]),
+        store=value(PLAN.store),
+        rerun_on=watched("refine"),
+    script:
+        "../scripts/refine.py"
+
+
+rule keypoints:
+    """Give each pose its keypoints."""
+    input:
+        fits=rules.refine.output.fits,
+    output:
+        observations=SHARD + "/observations.h5",
+    log:
+        LOGS + "/keypoints/{shard}.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=20,
+    params:
+        photos=these_photos,
+        objects=all_objects,
+        keypoints=value(config["keypoints"]),
+        store=value(PLAN.store),
+        rerun_on=watched("keypoints", "keypoints.file", "keypoints.detections"),
+    script:
+        "../scripts/keypoints.py"
+
+
+rule poses:
+    """Write every photo's poses."""
+    input:
+        observations=each_shard(rules.keypoints.output.observations),
+    output:
+        poses=RESULTS + "/poses.csv",
+        detections=RESULTS + "/detections.csv",
+    log:
+        LOGS + "/poses.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=2000,
+        runtime=30,
+    params:
+        objects=all_objects,
+        photos=all_photos,
+        camera_pose=value(PLAN.source.get("camera_pose")),
+        store=value(PLAN.store),
+        rerun_on=watched("poses", "dataset.camera_pose"),
+    script:
+        "../scripts/poses.py"

@@ -1,0 +1,4 @@
+from surepose.stages.features import embed_crops
+from surepose.stages.job import run_job
+
+run_job(snakemake, embed_crops)

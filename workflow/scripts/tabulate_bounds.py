@@ -1,0 +1,4 @@
+from surepose.stages.job import run_job
+from surepose.stages.tables import tabulate_bounds
+
+run_job(snakemake, tabulate_bounds)
