@@ -15,7 +15,8 @@ from surepose.errors import InputError
 from surepose.geometry.poses import Pose
 from surepose.geometry.surface import surface_colours
 from surepose.io.mesh_files import mesh_files
-from surepose.io.meshes import read_mesh, write_ply
+from surepose.io.meshes import read_mesh
+from surepose.io.ply_writer import write_ply
 
 BOX = meshed(block(80, 50, 20).translate((500, -200, 30)))
 RED, GREEN, BLUE, WHITE = (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 255)
@@ -115,6 +116,11 @@ def test_a_cut_file_is_refused(tmp_path, name, share):
         ("a.obj", "mtllib gone.mtl\nusemtl a\n" + SQUARE_OBJ + "f 1 2 3", "`gone.mtl` is missing"),
         ("a.ply", f"ply\nformat ascii 1.0\nelement vertex 1\n{XYZ}end_header\n0 0 0\n", "point cloud"),
         ("a.ply", "ply\nformat ascii 1.0\nelement face 9000000\nend_header\n", "limit is 5,000,000"),
+        ("a.obj", SQUARE_OBJ + "f 0 1 2", "not in the file"),
+        ("a.obj", SQUARE_OBJ + "f 1/1 2/2 3", "incomplete"),
+        ("a.obj", SQUARE_OBJ + "f 1 2 3\nf 1 3", "incomplete"),
+        ("a.obj", SQUARE_OBJ + "f -3 -2 -1\nv 0 0 9\nf -3 -2 -1", "absolute indices"),
+        ("a.obj", SQUARE_OBJ + "v 0 0 9 1 0 0\nf 1 2 5", "colours on all"),
         ("a.fbx", "anything", "Export it as PLY"),
     ],
 )
@@ -123,16 +129,58 @@ def test_bad_meshes_are_explained(tmp_path, name, content, cause):
         read_mesh(written(tmp_path / name, content), "mm")
 
 
-def test_big_endian_ply_with_mixed_polygons_and_face_colours(tmp_path):
+def coloured_polygons(path, encoding, *polygons):
     header = (
-        f"ply\nformat binary_big_endian 1.0\nelement vertex 5\n{XYZ}element face 2\n"
+        f"ply\nformat {encoding} 1.0\nelement vertex 6\n{XYZ}element face {len(polygons)}\n"
         "property list uchar int vertex_index\nproperty uchar red\nproperty uchar green\n"
-        "property uchar blue\n"
+        "property uchar blue\nelement edge 0\nproperty int vertex1\nproperty int vertex2\nend_header\n"
     )
-    body = np.r_[SQUARE, [[80, 0, 0]]].astype(">f4").tobytes()
-    body += struct.pack(">B4i3B", 4, 0, 1, 2, 3, *RED) + struct.pack(">B3i3B", 3, 1, 4, 2, *BLUE)
-    mesh = read_mesh(written(tmp_path / "a.ply", f"{header}end_header\n".encode() + body), "mm")
+    vertices = np.r_[SQUARE, [[80, 0, 0], [80, 40, 0]]]
+    rows = [(len(corners), *corners, *colour) for corners, colour in zip(polygons, (RED, BLUE, GREEN))]
+    if encoding == "ascii":
+        return written(path, header + "".join(" ".join(map(str, row)) + "\n" for row in [*vertices, *rows]))
+    faces = b"".join(struct.pack(f">B{row[0]}i3B", *row) for row in rows)
+    return written(path, header.encode() + vertices.astype(">f4").tobytes() + faces)
+
+
+@pytest.mark.parametrize(("encoding", "second"), [("binary_big_endian", (1, 4, 5, 2)), ("ascii", (1, 4, 2))])
+def test_ply_with_polygons_and_face_colours(tmp_path, encoding, second):
+    mesh = read_mesh(coloured_polygons(tmp_path / "a.ply", encoding, (0, 1, 2, 3), second), "mm")
     assert (colour_at(mesh, 39, 5), colour_at(mesh, 41, 5)) == (RED, BLUE)
+
+
+@pytest.mark.parametrize("others", [[(1, 4, 2)], [(1, 4, 2), (0, 1, 4, 5, 3)]])
+def test_binary_ply_with_mixed_polygons_is_refused(tmp_path, others):
+    with pytest.raises(InputError, match="triangles only"):
+        read_mesh(coloured_polygons(tmp_path / "a.ply", "binary_big_endian", (0, 1, 2, 3), *others), "mm")
+
+
+def test_ascii_ply_is_refused_wherever_it_is_cut(tmp_path):
+    path = coloured_polygons(tmp_path / "a.ply", "ascii", (0, 1, 2, 3), (1, 4, 5, 2))
+    content = path.read_bytes()
+    for length in range(len(content)):
+        with pytest.raises(InputError):
+            read_mesh(written(path, content[:length]), "mm")
+
+
+@pytest.mark.parametrize("name", ["a.ply", "a.obj", "a.stl"])
+def test_text_keeps_double_precision(tmp_path, name):
+    corners = SQUARE[:3] + 1e7 / 3
+    a, b, c = (" ".join(map(str, corner)) for corner in corners.tolist())
+    text = {
+        "a.ply": f"ply\nformat ascii 1.0\nelement vertex 3\n{XYZ}element face 1\n"
+        f"property list uchar int vertex_indices\nend_header\n{a}\n{b}\n{c}\n3 0 1 2\n",
+        "a.obj": f"v\t{a}\n  v {b}\nv {c}\nf\t1 2 3",
+        "a.stl": f"solid pièce\nfacet normal 0 0 1\nouter loop\nvertex {a}\nvertex {b}\nvertex {c}\n"
+        "endloop\nendfacet\nendsolid",
+    }[name]
+    mesh = read_mesh(written(tmp_path / name, "\ufeff" + text), "mm")
+    assert np.array_equal(mesh.vertices[mesh.faces[0]], corners)
+
+
+def test_obj_faces_with_as_many_numbers_but_other_forms(tmp_path):
+    text = SQUARE_OBJ + "v 80 0 0\nv 80 40 0\nv 0 0 9\nf 1/1 2/2 7/3\nf 1 2 5 6 3 4\n"
+    assert area(read_mesh(written(tmp_path / "a.obj", text), "mm")) == pytest.approx(180 + 3200)
 
 
 def test_ply_with_texture_coordinates_on_its_faces(tmp_path):
@@ -213,10 +261,37 @@ def test_gltf_applies_nested_nodes_and_converts_colours(tmp_path):
         assert bounds(mesh) == pytest.approx(np.array([[-40, 0, 1000], [0, 80, 1000]]), abs=1e-3)
         assert colour_at(mesh, -5, 30) == (128, 0, 255)
     assert mesh_files(path) == [path, sidecar]
+    document["buffers"] = [{"uri": "a%20b.bin"}]
+    primitive = document["meshes"][0]["primitives"][0]
+    for change, cause in [
+        ({"meshes": [{"primitives": [primitive | {"mode": 6}]}]}, "triangle fans"),
+        ({"accessors": [document["accessors"][0] | {"sparse": {"count": 1}}]}, "sparse"),
+        ({"nodes": [{"mesh": 0, "children": [0]}]}, "several parents"),
+        ({"buffers": [{"uri": "gone.bin"}]}, "`gone.bin` is missing"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            read_mesh(written(path, json.dumps(document | change)), None)
     with pytest.raises(InputError, match="without compression"):
         read_mesh(
             written(path, json.dumps(document | {"extensionsRequired": ["KHR_draco_mesh_compression"]})), None
         )
+
+
+def test_gltf_names_a_missing_or_broken_texture(tmp_path):
+    visual = trimesh.visual.TextureVisuals(SQUARE[:, :2] / 40, image=Image.fromarray(PICTURE))
+    files = trimesh.Trimesh(SQUARE, [[0, 1, 2], [0, 2, 3]], visual=visual).scene().export(file_type="gltf")
+    for name, content in files.items():
+        written(tmp_path / name, content)
+    document = json.loads(files["model.gltf"]) | {"images": [{"uri": "label.png"}]}
+    del document["materials"][0]["pbrMetallicRoughness"]["baseColorFactor"]
+    path = written(tmp_path / "a.gltf", json.dumps(document))
+    with pytest.raises(InputError, match=r"`label\.png` is missing"):
+        read_mesh(path, "mm")
+    written(tmp_path / "label.png", "no picture")
+    with pytest.raises(InputError, match=r"label\.png"):
+        read_mesh(path, "mm")
+    Image.fromarray(PICTURE).save(tmp_path / "label.png")
+    assert shows_picture(read_mesh(path, "mm"))
 
 
 def step_text(mesh, prefix):

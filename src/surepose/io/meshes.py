@@ -1,11 +1,12 @@
-"""Mesh files in and out. A mesh keeps its file's frame; only the unit changes, to mm."""
+"""Reads mesh files. A mesh keeps its file's frame; only the unit changes, to mm."""
 
+import re
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from struct import error as StructError
 
 import numpy as np
-from PIL import Image
 
 from surepose.errors import InputError
 from surepose.geometry.mesh import Mesh, corner_normals
@@ -14,7 +15,7 @@ from surepose.geometry.topology import unique_rows, weld
 from surepose.io.documents import read_bytes
 from surepose.io.mesh_formats.gltf import read_gltf
 from surepose.io.mesh_formats.obj import read_obj
-from surepose.io.mesh_formats.parts import Part, check_face_count
+from surepose.io.mesh_formats.pieces import Piece, check_face_count
 from surepose.io.mesh_formats.ply import read_ply
 from surepose.io.mesh_formats.step import read_step
 from surepose.io.mesh_formats.stl import read_stl
@@ -26,7 +27,8 @@ READERS = {
     ".ply": read_ply, ".obj": read_obj, ".stl": read_stl, ".glb": read_gltf, ".gltf": read_gltf,
     ".step": read_step, ".stp": read_step,
 }  # fmt: skip
-UNPAINTED_GREY = 0.7  # for parts without colour beside parts with one
+BAD_NUMBER = "string or file could not be read to its end"
+UNPAINTED_GREY = 0.7  # for pieces without colour beside pieces with one
 # What trimesh, MeshLab, Blender (as written, and from linear) and glTF give a mesh that has no colour.
 EXPORTERS_GREYS = np.array([102, 192, 204, 231, 255]) / 255
 
@@ -42,23 +44,28 @@ def read_mesh(path: Path, units: str | None) -> Mesh:
         raise InputError(f"{path}: is a Git LFS pointer, not the mesh. Run `git lfs pull`.")
     damaged = f"{path}: cannot be read as {path.suffix[1:].upper()}"
     try:
-        with np.errstate(invalid="ignore", over="ignore"):
-            parts = [
-                _compact(part) for part in READERS[path.suffix.lower()](content, path) if len(part.faces)
+        with np.errstate(invalid="ignore", over="ignore"), warnings.catch_warnings():
+            warnings.filterwarnings("error", BAD_NUMBER)  # numpy 1 only warns, and drops the rest
+            pieces = [
+                _compact(piece) for piece in READERS[path.suffix.lower()](content, path) if len(piece.faces)
             ]
     except InputError:
         raise
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, DeprecationWarning) as error:
+        if re.match(f"{BAD_NUMBER}|could not convert string", str(error)):
+            raise InputError(
+                f"{damaged}: it has text or decimal commas in its numbers. Export it again."
+            ) from error
         raise InputError(f"{damaged}: {error}. Export it again.") from error
-    except (LookupError, TypeError, AttributeError, OverflowError, StructError) as error:
+    except (LookupError, TypeError, AttributeError, OverflowError, AssertionError, StructError) as error:
         raise InputError(f"{damaged}: its data is incomplete or damaged. Export it again.") from error
-    if not parts:
+    if not pieces:
         raise InputError(f"{path}: has no faces. Export a surface; a point cloud must be meshed first.")
-    check_face_count(sum(len(part.faces) for part in parts), path)
-    if bad := sum(int((~np.isfinite(part.vertices)).any(1).sum()) for part in parts):
+    check_face_count(sum(len(piece.faces) for piece in pieces), path)
+    if bad := sum(int((~np.isfinite(piece.vertices)).any(1).sum()) for piece in pieces):
         raise InputError(f"{path}: {bad} of its vertices are NaN, infinite or incomplete. Export it again.")
-    _check_size(parts, unit, path)
-    return _joined([replace(part, vertices=part.vertices * MM_PER_UNIT[unit]) for part in parts], path)
+    _check_size(pieces, unit, path)
+    return _joined([replace(piece, vertices=piece.vertices * MM_PER_UNIT[unit]) for piece in pieces], path)
 
 
 def _file_unit(path: Path, units: str | None) -> str:
@@ -72,8 +79,8 @@ def _file_unit(path: Path, units: str | None) -> str:
     return units
 
 
-def _check_size(parts: list[Part], unit: str, path: Path) -> None:
-    bounds = np.concatenate([[part.vertices.min(0), part.vertices.max(0)] for part in parts])
+def _check_size(pieces: list[Piece], unit: str, path: Path) -> None:
+    bounds = np.concatenate([[piece.vertices.min(0), piece.vertices.max(0)] for piece in pieces])
     side = float(np.ptp(bounds, axis=0).max())
     low, high = SIZE_LIMITS_MM
     if low <= side * MM_PER_UNIT[unit] <= high:
@@ -91,27 +98,27 @@ def _check_size(parts: list[Part], unit: str, path: Path) -> None:
     raise InputError(f"{path}: is {size} with `units` {unit}; {limits}.\n{mend}")
 
 
-def _compact(part: Part) -> Part:
+def _compact(piece: Piece) -> Piece:
     """Without unused or repeated vertices."""
-    is_used = np.zeros(len(part.vertices), bool)
-    is_used[part.faces] = True
+    is_used = np.zeros(len(piece.vertices), bool)
+    is_used[piece.faces] = True
     used = np.flatnonzero(is_used)
-    colours, uv = (part.colours, None) if part.texture is None else (None, part.uv)
-    first, kinds = unique_rows(*(table[used] for table in (part.vertices, colours, uv) if table is not None))
+    colours, uv = (piece.colours, None) if piece.texture is None else (None, piece.uv)
+    first, kinds = unique_rows(*(table[used] for table in (piece.vertices, colours, uv) if table is not None))
     kept = used[first]
-    return Part(
-        part.vertices[kept],
-        kinds[np.cumsum(is_used)[part.faces] - 1],
+    return Piece(
+        piece.vertices[kept],
+        kinds[np.cumsum(is_used)[piece.faces] - 1],
         None if colours is None else np.nan_to_num(colours[kept], nan=UNPAINTED_GREY).clip(0, 1),
         None if uv is None else np.nan_to_num(uv[kept], posinf=0, neginf=0),
-        part.texture,
+        piece.texture,
     )
 
 
-def _joined(parts: list[Part], path: Path) -> Mesh:
-    vertices = np.concatenate([part.vertices for part in parts])
-    starts = np.cumsum([0] + [len(part.vertices) for part in parts])
-    faces = np.concatenate([part.faces + start for part, start in zip(parts, starts)])
+def _joined(pieces: list[Piece], path: Path) -> Mesh:
+    vertices = np.concatenate([piece.vertices for piece in pieces])
+    starts = np.cumsum([0] + [len(piece.vertices) for piece in pieces])
+    faces = np.concatenate([piece.faces + start for piece, start in zip(pieces, starts)])
     kept = _distinct_faces(vertices, faces)
     if not len(kept):
         raise InputError(f"{path}: all its faces have zero area. Export a surface.")
@@ -122,19 +129,19 @@ def _joined(parts: list[Part], path: Path) -> Mesh:
 
     def per_vertex(tables: list[Array | None], width: int, default: float) -> Array:
         filled = [
-            np.full((len(part.vertices), width), default) if table is None else table
-            for part, table in zip(parts, tables)
+            np.full((len(piece.vertices), width), default) if table is None else table
+            for piece, table in zip(pieces, tables)
         ]
         return np.concatenate(filled)[used].astype(np.float32)
 
-    textures = {id(part.texture): part.texture for part in parts if part.texture is not None}
-    if any(part.texture is None for part in parts) and (textures or _is_painted(parts)):
-        mesh = replace(mesh, colours=per_vertex([part.colours for part in parts], 3, UNPAINTED_GREY))
+    textures = {id(piece.texture): piece.texture for piece in pieces if piece.texture is not None}
+    if any(piece.texture is None for piece in pieces) and (textures or _is_painted(pieces)):
+        mesh = replace(mesh, colours=per_vertex([piece.colours for piece in pieces], 3, UNPAINTED_GREY))
     if not textures:
         return mesh
-    numbers = [-1 if part.texture is None else list(textures).index(id(part.texture)) for part in parts]
-    face_textures = np.repeat(numbers, [len(part.faces) for part in parts])[kept].astype(np.int32)
-    uv = per_vertex([part.uv for part in parts], 2, 0.0)
+    numbers = [-1 if piece.texture is None else list(textures).index(id(piece.texture)) for piece in pieces]
+    face_textures = np.repeat(numbers, [len(piece.faces) for piece in pieces])[kept].astype(np.int32)
+    uv = per_vertex([piece.uv for piece in pieces], 2, 0.0)
     return replace(mesh, uv=uv, textures=tuple(textures.values()), face_textures=face_textures)
 
 
@@ -145,45 +152,6 @@ def _distinct_faces(vertices: Array, faces: Array) -> Array:
     return first[(np.diff(places[first], axis=1) > 0).all(1)]
 
 
-def _is_painted(parts: list[Part]) -> bool:
-    ranges = [(part.colours.min(), part.colours.max()) for part in parts if part.colours is not None]
+def _is_painted(pieces: list[Piece]) -> bool:
+    ranges = [(piece.colours.min(), piece.colours.max()) for piece in pieces if piece.colours is not None]
     return not any(np.allclose(ranges, grey, atol=0.002) for grey in EXPORTERS_GREYS)
-
-
-def write_ply(path: Path, mesh: Mesh) -> None:
-    """Binary PLY in mm. Textures go beside it as PNG files, named by `comment TextureFile` as in BOP."""
-    path = Path(path)
-    header = ["ply", "format binary_little_endian 1.0"]
-    for number, texture in enumerate(mesh.textures):
-        name = f"{path.stem}_{number}.png" if number else f"{path.stem}.png"
-        Image.fromarray(texture).save(path.with_name(name))
-        header.append(f"comment TextureFile {name}")
-
-    # Far from the origin, single precision would move vertices by a visible share of the part's size.
-    is_far = np.abs(mesh.vertices).max() > 10 * np.ptp(mesh.vertices, axis=0).max()
-    columns = [("double" if is_far else "float", "x y z", mesh.vertices.astype("<f8" if is_far else "<f4"))]
-    columns.append(("float", "nx ny nz", _vertex_normals(mesh).astype("<f4")))
-    if mesh.colours is not None:
-        columns.append(("uchar", "red green blue", np.rint(mesh.colours.clip(0, 1) * 255).astype("u1")))
-    if mesh.textures and mesh.uv is not None:
-        columns.append(("float", "texture_u texture_v", mesh.uv.astype("<f4")))
-    header.append(f"element vertex {len(mesh.vertices)}")
-    header += [f"property {kind} {name}" for kind, names, _ in columns for name in names.split()]
-
-    header += [f"element face {len(mesh.faces)}", "property list uchar int vertex_indices"]
-    face_columns = [np.full((len(mesh.faces), 1), 3, "u1"), mesh.faces.astype("<i4")]
-    if mesh.textures and mesh.face_textures is not None and mesh.face_textures.any():
-        header.append("property int texnumber")
-        face_columns.append(mesh.face_textures[:, None].astype("<i4"))
-    text = "\n".join([*header, "end_header", ""])
-    path.write_bytes(text.encode() + _packed([table for *_, table in columns]) + _packed(face_columns))
-
-
-def _vertex_normals(mesh: Mesh) -> Array:
-    normals = np.zeros_like(mesh.vertices)
-    normals[mesh.faces] = mesh.normals
-    return normals
-
-
-def _packed(tables: list[Array]) -> bytes:
-    return np.hstack([np.ascontiguousarray(table).view(np.uint8) for table in tables]).tobytes()

@@ -1,1 +1,1 @@
-"""One reader per mesh format. Each gives the parts of a file, in its own frame and units."""
+"""trimesh's loaders, guarded where they would misread. Each gives a file's pieces in its frame and units."""

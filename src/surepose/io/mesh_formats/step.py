@@ -6,13 +6,13 @@ import numpy as np
 
 from surepose.errors import InputError
 from surepose.io.mesh_formats.gltf import read_gltf
-from surepose.io.mesh_formats.parts import Part
+from surepose.io.mesh_formats.pieces import Piece
 
 CHORD_ERROR = 0.002  # of each edge's size
 FACET_ANGLE_DEG = 10.0
 
 
-def read_step(content: bytes, path: Path) -> list[Part]:
+def read_step(content: bytes, path: Path) -> list[Piece]:
     try:
         import cascadio
     except ImportError:

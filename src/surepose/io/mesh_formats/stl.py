@@ -1,34 +1,30 @@
 """STL, ASCII or binary. Facet colours have two rival conventions, so they are not read."""
 
 import re
+from io import BytesIO, StringIO
 from pathlib import Path
 
-import numpy as np
+from trimesh.exchange.stl import HeaderError, load_stl_ascii, load_stl_binary
 
-from surepose.io.mesh_formats.parts import Part, check_face_count, parse_numbers
+from surepose.io.mesh_formats.pieces import Piece, check_face_count
 
-FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
-HEADER_BYTES = 84
+HEADER_BYTES, FACET_BYTES = 84, 50
 
 
-def read_stl(content: bytes, path: Path) -> list[Part]:
-    # Many binary files start with "solid" too, but only they hold zero bytes.
+def read_stl(content: bytes, path: Path) -> list[Piece]:
+    # trimesh would take a cut binary file for ASCII. Only binary files hold zero bytes.
     if b"\0" in content[:512]:
-        count = int.from_bytes(content[80:HEADER_BYTES], "little")
-        spare = len(content) - HEADER_BYTES - count * FACET.itemsize
-        if spare < 0:
-            raise ValueError("it ends before all the facets that its header declares")
-        if spare % FACET.itemsize == 0:  # streaming writers leave the count at zero
-            count = count or spare // FACET.itemsize
+        count, padding = divmod(len(content) - HEADER_BYTES, FACET_BYTES)
         check_face_count(count, path)
-        corners = np.frombuffer(content, FACET, count, HEADER_BYTES)["corners"].astype(float)
+        try:
+            loaded = load_stl_binary(BytesIO(content[: len(content) - padding]))
+        except HeaderError:
+            raise ValueError("it does not hold the number of facets that its header declares") from None
     else:
-        text = content.lower()
-        if text.rfind(b"endsolid") <= text.rfind(b"endfacet"):
-            raise ValueError("it does not end with `endsolid`")
-        count = text.count(b"endloop")
+        count = len(re.findall(rb"(?i)outer\s+loop", content))
         check_face_count(count, path)
-        corners = parse_numbers(b" ".join(re.findall(rb"vertex\s+([-+.\dni]\S*\s+\S+\s+\S+)", text)))
-        if len(corners) != 9 * count:
-            raise ValueError("a facet does not have three vertices")
-    return [Part(corners.reshape(-1, 3), np.arange(3 * count).reshape(-1, 3))]
+        loaded = load_stl_ascii(StringIO(content.decode("latin-1"), newline=None))
+    solids = loaded.get("geometry", {"": loaded}).values()
+    if sum(len(solid["faces"]) for solid in solids) != count:
+        raise ValueError("a facet is incomplete, or `endsolid` is missing")
+    return [Piece(solid["vertices"].astype(float), solid["faces"]) for solid in solids]

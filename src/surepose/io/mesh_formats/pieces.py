@@ -1,6 +1,5 @@
 """What the format readers share. They raise ValueError for a damaged file, and `read_mesh` names the file."""
 
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +17,7 @@ MAX_TEXTURE_PX = 2048
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class Piece:
     """Triangles of one material."""
 
     vertices: Array  # (V, 3)
@@ -39,16 +38,6 @@ def checked_indices(indices: Array, count: int) -> Array:
     if indices.size and not (indices.min() >= 0 and indices.max() < count):
         raise ValueError("a face refers to a vertex that is not in the file")
     return indices.astype(np.int64)
-
-
-def parse_numbers(text: bytes) -> Array:
-    """Numbers between white space. At a bad word numpy 1 only warns, and returns what came before."""
-    try:
-        with warnings.catch_warnings(action="error"):
-            return np.fromstring(text, sep=" ") if text and not text.isspace() else np.zeros(0)
-    except (ValueError, DeprecationWarning):
-        cause = "its numbers have decimal commas" if b"," in text else "it has text where numbers belong"
-        raise ValueError(cause) from None
 
 
 def sidecar(owner: Path, name: str, kind: str) -> Path:
