@@ -6,9 +6,12 @@ min_version("9.25")
 include: "workflow/rules/common.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/objects.smk"
+include: "workflow/rules/training.smk"
+include: "workflow/rules/crops.smk"
 include: "workflow/rules/poses.smk"
 include: "workflow/rules/bounds.smk"
 include: "workflow/rules/tables.smk"
+include: "workflow/rules/retrieval_benchmark.smk"
 
 
 rule all:

@@ -8,3 +8,9 @@ boxes: gt
 epsilon: [0.1, 0.4]
 templates:
   views: coarse_sphere  # a quarter of the default's views, so that the demo takes minutes on two cores
+aggregator:
+  kind: context
+  renders: 100
+  epochs: 3
+features:
+  layers: [7, 10]

@@ -5,5 +5,5 @@ dataset:
   download:
     url: https://huggingface.co/datasets/bop-benchmark/lmo/resolve/main
     archives: [lmo_base.zip, lmo_models.zip, lmo_test_bop19.zip]
-boxes: gt
+boxes: detect
 epsilon: [0.1, 0.4]

@@ -1,10 +1,13 @@
 rule calibration:
     """Score the calibration photos, or check that an earlier calibration applies."""
     input:
-        rules.weights.output,
+        MAIN_WEIGHTS,
         rendered=each_object(rules.render_templates.output.receipt),
-        shards=each_shard(rules.cut_crops.output.crops if PLAN.reuses_calibration else rules.keypoints.output.observations),
+        shards=each_shard(
+            rules.cut_crops.output.crops if PLAN.reuses_calibration else rules.keypoints.output.observations
+        ),
         split=rules.split.output.split,
+        aggregator=USED_AGGREGATOR,
     output:
         calibration=RESULTS + "/calibration.json",
     log:
@@ -20,9 +23,23 @@ rule calibration:
         objects=all_objects,
         labels=calibration_labels,
         box_source=lambda wildcards: plan().box_source,
-        config=value(PLAN.settings("calibration", "boxes", "preset", "templates", "features", "keypoints", "decline_below", "epsilon", "confidence")),
+        config=value(
+            PLAN.settings(
+                "calibration",
+                "boxes",
+                "preset",
+                "templates",
+                "features",
+                "keypoints",
+                "decline_below",
+                "epsilon",
+                "confidence",
+            )
+        ),
         store=value(PLAN.store),
-        rerun_on=watched("calibrate", "calibration", "keypoints.file", labels=config["calibration"] == "split"),
+        rerun_on=watched(
+            "calibrate", "calibration", "keypoints.file", labels=config["calibration"] == "split"
+        ),
     script:
         "../scripts/calibration.py"
 
@@ -45,7 +62,9 @@ rule bound:
         runtime=1440 if config["solver"] == "sdp" else 30,
     params:
         objects=all_objects,
-        config=value(PLAN.settings("methods", "epsilon", "confidence", "decline_below", "solver", "tolerance")),
+        config=value(
+            PLAN.settings("methods", "epsilon", "confidence", "decline_below", "solver", "tolerance")
+        ),
         store=value(PLAN.store),
         rerun_on=watched("bounds"),
     script:

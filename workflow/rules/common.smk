@@ -1,8 +1,9 @@
 import sys
+import time
 from pathlib import Path
 
 from surepose.errors import InputError
-from surepose.stages.plan import TRUE_BOXES, Plan, load_config
+from surepose.stages.plan import MAIN_BACKBONE, TRUE_BOXES, Plan, load_config
 
 
 def checked(make):
@@ -19,6 +20,14 @@ PLAN = checked(lambda: Plan(config))
 RESULTS = PLAN.results
 OBJECT = RESULTS + "/work/objects/{obj}"
 SHARD = RESULTS + "/work/photos/{shard}"
+WEIGHTS = RESULTS + "/work/weights/{backbone}.json"
+MAIN_WEIGHTS = WEIGHTS.replace("{backbone}", MAIN_BACKBONE)
+BENCHMARK = RESULTS + "/work/benchmark/{backbone}"
+AGGREGATOR = RESULTS + "/aggregator.safetensors"
+USED_AGGREGATOR = (
+    [] if config["aggregator"]["kind"] == "none" and "weights" not in config["aggregator"] else AGGREGATOR
+)
+BENCHMARK_SOURCES = [role for role in ("dataset", "occluded") if role in PLAN.sources]
 LOGS = RESULTS + "/logs"
 ENVIRONMENT = Path(workflow.basedir) / "envs" / "surepose.yaml"
 
@@ -26,14 +35,18 @@ ENVIRONMENT = Path(workflow.basedir) / "envs" / "surepose.yaml"
 wildcard_constraints:
     obj=r"\d+",
     shard=r"\d+",
+    backbone=r"[\w-]+",
+    aggregator="[a-z]+",
+    split="[123]",
 
 
-def plan():
-    """The plan, once the dataset exists."""
+def plan(*other_sources):
+    """The plan, once the dataset and `other_sources` exist."""
     if "made_up" in PLAN.source:
         checkpoints.scenes.get()
-    elif PLAN.must_download:
-        checkpoints.download.get()
+    for role in ("dataset", *other_sources):
+        if role in PLAN.downloads:
+            checkpoints.download.get(role=role)
     checked(lambda: PLAN.dataset)
     return PLAN
 
@@ -94,4 +107,42 @@ def value(setting):
 
 
 def table_files(wildcards):
-    return [*rules.tabulate_accuracy.output, *rules.tabulate_bounds.output] if plan().dataset.labelled_scenes else []
+    return (
+        [*rules.tabulate_accuracy.output, *rules.tabulate_bounds.output]
+        if plan().dataset.labelled_scenes
+        else []
+    )
+
+
+def training_photos(wildcards):
+    if config["aggregator"]["data"] == "renders":
+        return {}
+    return checked(lambda: plan("training").labelled_photos("training"))
+
+
+def training_data_exists(wildcards):
+    plan()
+    training_photos(wildcards)
+    return []
+
+
+def benchmark_sources(wildcards):
+    return checked(lambda: [plan(role).labelled_photos(role) for role in BENCHMARK_SOURCES])
+
+
+def benchmark_data_exists(wildcards):
+    benchmark_sources(wildcards)
+    return []
+
+
+def benchmark_features(wildcards):
+    benchmark_sources(wildcards)
+    return expand(rules.embed_for_benchmark.output.receipt, obj=plan().objects, backbone=wildcards.backbone)
+
+
+def this_backbone(wildcards):
+    return PLAN.backbones[wildcards.backbone]
+
+
+def this_benchmark_run(wildcards):
+    return {"backbone": wildcards.backbone, "aggregator": wildcards.aggregator, "split": int(wildcards.split)}

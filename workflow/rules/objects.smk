@@ -33,7 +33,7 @@ rule embed_templates:
     """Run the backbone on an object's templates."""
     input:
         rules.render_templates.output,
-        rules.weights.output,
+        MAIN_WEIGHTS,
     output:
         receipt=OBJECT + "/features.json",
     log:
@@ -58,6 +58,7 @@ rule build_gallery:
     """Reduce an object's template features to what retrieval needs."""
     input:
         rules.embed_templates.output,
+        aggregator=USED_AGGREGATOR,
     output:
         receipt=OBJECT + "/gallery.json",
     log:

@@ -1,7 +1,7 @@
 rule embed_crops:
     """Run the backbone on a shard's crops."""
     input:
-        rules.weights.output,
+        MAIN_WEIGHTS,
         crops=rules.cut_crops.output.crops,
     output:
         receipt=SHARD + "/features.json",
@@ -36,6 +36,7 @@ rule retrieve:
         each_object(rules.build_gallery.output.receipt),
         rules.embed_crops.output,
         crops=rules.cut_crops.output.crops,
+        aggregator=USED_AGGREGATOR,
     output:
         hypotheses=SHARD + "/hypotheses.h5",
     log:
@@ -83,6 +84,7 @@ rule refine:
         photos=these_photos,
         objects=all_objects,
         preset=value(config["preset"]),
+        detecting=config["boxes"] == "detect",
         store=value(PLAN.store),
         rerun_on=watched("refine"),
     script:

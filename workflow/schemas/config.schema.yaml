@@ -30,6 +30,40 @@ $defs:
             axis: {$ref: "#/$defs/vector"}
             offset: {$ref: "#/$defs/vector"}
 
+  layers: {type: array, items: {$ref: "#/$defs/count"}, minItems: 1, uniqueItems: true}
+  features:
+    type: object
+    additionalProperties: false
+    properties:
+      backbone: {enum: [dinov2, stable_diffusion, resnet], default: dinov2}
+      model: {type: string, minLength: 1}
+      size: {type: integer, minimum: 64, maximum: 1024}
+      layers: {$ref: "#/$defs/layers"}
+      matching: {$ref: "#/$defs/layers"}
+      megabytes: {type: [number, string], exclusiveMinimum: 0, pattern: "^unreduced$", default: 2.5}
+    allOf:
+      - if: {properties: {backbone: {const: dinov2}}}
+        then:
+          properties:
+            model: {default: facebook/dinov2-small}
+            size: {multipleOf: 14, default: 224}
+            layers: {default: [10]}
+            matching: {default: [10]}
+      - if: {properties: {backbone: {const: stable_diffusion}}}
+        then:
+          properties:
+            model: {default: stable-diffusion-v1-5/stable-diffusion-v1-5}
+            size: {multipleOf: 64, default: 512}
+            layers: {default: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20]}
+            matching: {default: [12, 13, 14, 15]}
+      - if: {properties: {backbone: {const: resnet}}}
+        then:
+          properties:
+            model: {default: microsoft/resnet-50}
+            size: {multipleOf: 32, default: 256}
+            layers: {items: {maximum: 4}, default: [2, 3]}
+            matching: {default: [3]}
+
   bop_dataset:
     additionalProperties: false
     properties:
@@ -63,8 +97,10 @@ $defs:
           seed: {$ref: "#/$defs/seed"}
   own_dataset:
     additionalProperties: false
-    required: [objects, camera, images]
+    required: [camera, images]
     properties:
+      meshes: {$ref: "#/$defs/path"}
+      units: {enum: [mm, cm, m, in]}
       camera: {$ref: "#/$defs/path"}
       camera_pose: {$ref: "#/$defs/path"}
       images: {$ref: "#/$defs/path"}
@@ -105,15 +141,37 @@ properties:
       views: {enum: [sphere, coarse_sphere, hemisphere], default: sphere}
       turns: {type: integer, minimum: 1, maximum: 36, default: 8}
       renderer: {enum: [auto, blender, rasteriser], default: auto}
-  features:
+  features: {$ref: "#/$defs/features", default: {}}
+  aggregator:
     type: object
     additionalProperties: false
     default: {}
     properties:
-      backbone: {enum: [dinov2], default: dinov2}
-      model: {type: string, minLength: 1}
-      size: {type: integer, minimum: 224, maximum: 1022, multipleOf: 14, default: 224}
-      layers: {type: array, items: {$ref: "#/$defs/count"}, minItems: 1, uniqueItems: true, default: [10]}
+      kind: {enum: [none, vanilla, nonlinear, context], default: none}
+      weights: {$ref: "#/$defs/path"}
+      channels: {type: integer, minimum: 2, maximum: 256, default: 64}
+      data: {enum: [renders, photos, both], default: renders}
+      photos: {$ref: "#/$defs/bop_dataset", type: object, required: [bop]}
+      renders: {$ref: "#/$defs/count", default: 300}
+      epochs: {$ref: "#/$defs/count", default: 20}
+      learning_rate: {$ref: "#/$defs/positive", default: 1.0e-3}
+      batch: {type: integer, minimum: 2, default: 16}
+      seed: {$ref: "#/$defs/seed"}
+  retrieval_benchmark:
+    type: object
+    additionalProperties: false
+    default: {}
+    properties:
+      backbones: {type: object, additionalProperties: {$ref: "#/$defs/features"}, propertyNames: {pattern: '^\w+$'}, minProperties: 1}
+      aggregators:
+        type: array
+        items: {enum: [none, vanilla, nonlinear, context]}
+        minItems: 1
+        uniqueItems: true
+        default: [none, vanilla, nonlinear, context]
+      data: {enum: [renders, photos, both], default: both}
+      test_fraction: {$ref: "#/$defs/probability", default: 0.1}
+      occluded: {$ref: "#/$defs/bop_dataset", type: object, required: [bop]}
 
   calibration: {$ref: "#/$defs/path", words: [split, none], default: split}
   split:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from surepose.evaluation.errors import PoseErrors, pose_errors
 from surepose.geometry.poses import Array
 from surepose.geometry.symmetries import Symmetries
 from surepose.io.bop import reading
-from surepose.io.dataset import PhotoEntry
+from surepose.io.dataset import ObjectEntry, PhotoEntry
 from surepose.io.meshes import read_mesh
 from surepose.io.photos import camera_of
 from surepose.io.tables import pose_from_cells
@@ -41,6 +42,10 @@ class Model:
         with reading(self.mesh.parent / "models_info.json", "a BOP models_info.json") as document:
             info = document[str(int(self.mesh.stem[4:]))]
             return float(info["diameter"]), Symmetries.from_bop(info)
+
+
+def models_of(objects: list[ObjectEntry]) -> dict[int, Model]:
+    return {entry["obj_id"]: Model(Path(entry["mesh"])) for entry in objects}
 
 
 def target_instances(
@@ -98,7 +103,7 @@ def _score_object(
     )
     mssd, mspd, add, projection, rotation, _ = np.moveaxis(errors, 2, 0)
     width = _width(photo) if estimates else 640
-    tests = [
+    tests: list[tuple[Array, Any]] = [
         (mssd, 0.05 * STEPS * diameter),
         (mspd, 5 * STEPS * width / 640),
         (add, [0.1 * diameter]),

@@ -8,19 +8,22 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional as F
 
+from surepose.errors import InputError
 from surepose.features.devices import placement
-
-IMAGENET_MEAN = torch.tensor([0.485, 0.456, 0.406])[:, None, None]
-IMAGENET_STD = torch.tensor([0.229, 0.224, 0.225])[:, None, None]
+from surepose.features.imagenet import normalised
 
 
 class Dinov2:
-    def __init__(self, files: dict[str, Path], blocks: list[int]):
+    def __init__(self, folder: Path, blocks: list[int]):
         """`blocks` are the tapped blocks, counted from 1."""
-        self.config = json.loads(files["config.json"].read_bytes())
+        self.config = json.loads((folder / "config.json").read_bytes())
+        if self.config.get("model_type") != "dinov2" or self.config.get("use_swiglu_ffn"):
+            raise InputError(f"{folder}: is not DINOv2 small, base or large. Check `features.model`.")
+        if max(blocks) > (depth := self.config["num_hidden_layers"]):
+            raise InputError(f"`features.layers` asks for block {max(blocks)}, but the model has {depth}.")
         self.blocks = blocks
         self.device, self.dtype = placement()
-        weights = load_file(files["model.safetensors"])
+        weights = load_file(folder / "model.safetensors")
         self.class_token = weights["embeddings.cls_token"].to(self.device)
         self.positions = weights["embeddings.position_embeddings"].to(self.device)
         self.patches = self._placed(*_pair(weights, "embeddings.patch_embeddings.projection"))
@@ -57,8 +60,7 @@ class Dinov2:
 
     def __call__(self, images: Tensor) -> list[Tensor]:
         """RGB (B, 3, H, W) in [0, 1] to one (B, C, H / 14, W / 14) map per tapped block."""
-        normalised = ((images - IMAGENET_MEAN) / IMAGENET_STD).to(self.device, self.dtype)
-        patches = F.conv2d(normalised, self.patches[0], self.patches[1], self.config["patch_size"])
+        patches = F.conv2d(normalised(images), self.patches[0], self.patches[1], self.config["patch_size"])
         grid = patches.shape[2], patches.shape[3]
         first = (self.class_token + self.positions[:, :1]).expand(len(images), -1, -1)
         # The residual stream stays in float32, where small updates are not rounded away.

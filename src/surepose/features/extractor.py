@@ -1,6 +1,8 @@
 """One interface over the frozen backbones, and the cache of what they give."""
 
 import itertools
+import logging
+import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -13,17 +15,21 @@ from torch import Tensor
 from torch.nn import functional as F
 from tqdm import tqdm
 
+from surepose.errors import InputError
 from surepose.features.devices import placement
-from surepose.features.dinov2 import Dinov2
-from surepose.features.weights import model_files, weights_digest
+from surepose.features.reduction import Taps, fit_reduction, reducer
+from surepose.features.weights import model_folder, weights_digest
 from surepose.geometry.poses import Array
 from surepose.io.digests import code_digest, digest
 from surepose.io.store import Record, Store, open_hdf5
 from surepose.render.templates import Templates
 
+log = logging.getLogger(__name__)
+
 GPU_BATCH = 16
 GRID = 16  # cells along the side of a crop, for matching
-Taps = list[Tensor]  # one (B, C, H, W) map per tapped layer
+FITTING_PICTURES = 32
+LONG_JOB_SECONDS = 1200
 
 
 class Extractor:
@@ -32,45 +38,108 @@ class Extractor:
     def __init__(self, store: Store, settings: Record):
         self.store, self.settings = store, settings
         self.size: int = settings["size"]
-        self.files = model_files(settings["backbone"], settings.get("model"))
-        self.weights_digest = weights_digest(store, settings)
+        if unknown := set(settings["matching"]) - set(settings["layers"]):
+            raise InputError(
+                f"`features.matching` has {min(unknown)}, which `features.layers` lacks. Add it there."
+            )
         # A model is known by its content, not by where it is kept.
-        self.identity = {name: value for name, value in settings.items() if name != "model"}
-        self.key = digest(self.weights_digest, self.identity, code_digest(__name__))
+        stored = [settings[name] for name in ("backbone", "size", "layers", "megabytes")]
+        self.identity = digest(weights_digest(store, settings), stored)
+        self.key = digest(self.identity, code_digest(__name__))
 
     @cached_property
     def backbone(self) -> Callable[[Tensor], Taps]:
-        return Dinov2(self.files, self.settings["layers"])
+        folder, layers = model_folder(self.settings), self.settings["layers"]
+        if self.settings["backbone"] == "stable_diffusion":
+            from surepose.features.diffusion import StableDiffusion
+
+            return StableDiffusion(folder, layers)
+        if self.settings["backbone"] == "resnet":
+            from surepose.features.resnet import ResNet
+
+            return ResNet(folder, layers)
+        from surepose.features.dinov2 import Dinov2
+
+        return Dinov2(folder, layers)
+
+    @cached_property
+    def reduced(self) -> Callable[[Taps], Taps]:
+        def fit() -> Record:
+            from surepose.render.synthetic import sample_pictures
+
+            pictures = tqdm(sample_pictures(FITTING_PICTURES, self.size), "fitting the reduction", delay=5)
+            return fit_reduction((self.raw_taps(picture[None]) for picture in pictures), megabytes)
+
+        megabytes = self.settings["megabytes"]
+        fitted = {} if megabytes == "unreduced" else self.store.record("reductions", self.key, fit)
+        return reducer(fitted, placement()[0])
 
     @torch.no_grad()
+    def raw_taps(self, images: Array) -> Taps:
+        """Of uint8 RGB images (B, H, W, 3)."""
+        return self.backbone(torch.from_numpy(images).permute(0, 3, 1, 2) / 255)
+
     def taps(self, images: Array) -> Taps:
-        """Of uint8 RGB images (B, H, W, 3), in half precision, as they are stored."""
-        maps = self.backbone(torch.from_numpy(images).permute(0, 3, 1, 2) / 255)
-        return [tap.to("cpu", torch.float16) for tap in maps]
+        """As they are stored: reduced, and in half precision."""
+        return [tap.to("cpu", torch.float16).contiguous() for tap in self.reduced(self.raw_taps(images))]
 
     def cached(self, content_key: str, count: int, images: Iterable[Array]) -> Path:
         """The HDF5 file with the taps of `count` images, which are drawn only if it is missing."""
+        return self.store.file(
+            "features", (content_key, self.key), lambda file: self._write(file, count, images)
+        )
 
-        def write(file: h5py.File) -> None:
-            self.backbone  # noqa: B018  (loading it is not work on these images)
-            started = time.perf_counter()
-            remaining = iter(tqdm(images, "features", count, mininterval=2, delay=2))
-            # On a CPU one image stays in the cache, and is faster than its share of a batch.
-            batch = GPU_BATCH if placement()[0].type == "cuda" else 1
-            for start in range(0, count, batch):
-                for index, tap in enumerate(self.taps(np.stack(list(itertools.islice(remaining, batch))))):
-                    stored = file.require_dataset(str(index), (count, *tap.shape[1:]), np.float16)
-                    stored[start : start + len(tap)] = tap.contiguous().numpy()
-            file.attrs["seconds"] = time.perf_counter() - started
+    def _write(self, file: h5py.File, count: int, images: Iterable[Array]) -> None:
+        _ = self.backbone, self.reduced  # loading them is not work on these images
+        started = time.perf_counter()
+        remaining = iter(tqdm(images, "features", count, mininterval=2, delay=2))
+        # On a CPU one image stays in the cache, and is faster than its share of a batch.
+        batch = GPU_BATCH if placement()[0].type == "cuda" else 1
+        for start in range(0, count, batch):
+            pictures = np.stack(list(itertools.islice(remaining, batch)))
+            before = time.perf_counter()
+            taps = self.taps(pictures)
+            if not start:
+                self._forecast(
+                    count / len(pictures), sum(tap.nbytes for tap in taps), time.perf_counter() - before
+                )
+            for index, tap in enumerate(taps):
+                stored = file.require_dataset(str(index), (count, *tap.shape[1:]), np.float16)
+                stored[start : start + len(tap)] = tap.numpy()
+        file.attrs["seconds"] = time.perf_counter() - started
 
-        return self.store.file("features", (content_key, self.key), write)
+    def _forecast(self, batches: float, bytes_each: int, seconds_each: float) -> None:
+        needed, free = batches * bytes_each, shutil.disk_usage(self.store.root).free
+        if needed > free:
+            raise InputError(
+                f"{self.store.root}: this job's features need {needed / 1e9:.3g} GB, and {free / 1e9:.3g} GB are free.\n"
+                "Free some space, move `store`, or lower `features.megabytes`."
+            )
+        if batches * seconds_each > LONG_JOB_SECONDS:
+            log.warning(
+                "This job's features will take about %.1f hours on the %s, and %.3g GB of disk.",
+                *(
+                    batches * seconds_each / 3600,
+                    "CPU" if placement()[0].type == "cpu" else "GPU",
+                    needed / 1e9,
+                ),
+            )
 
     def of_templates(self, templates: Templates) -> Path:
         return self.cached(templates.key, len(templates), (each.image for each in templates.each(self.size)))
 
     def descriptors(self, taps: Taps) -> Tensor:
         """(B, GRID * GRID, C): what cells are matched by."""
-        return F.adaptive_avg_pool2d(taps[-1].float(), GRID).flatten(2).mT
+        chosen = [taps[self.settings["layers"].index(layer)].float() for layer in self.settings["matching"]]
+        if len(chosen) > 1:
+            chosen = [F.normalize(tap, dim=1) for tap in chosen]
+        return torch.cat([resized(tap, GRID) for tap in chosen], 1).flatten(2).mT
+
+
+def resized(maps: Tensor, side: int) -> Tensor:
+    if maps.shape[-1] == side:
+        return maps
+    return F.interpolate(maps, side, mode="area" if maps.shape[-1] > side else "bilinear")
 
 
 def read_taps(path: Path, batch: int = 64) -> Iterator[Taps]:

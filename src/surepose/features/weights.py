@@ -6,25 +6,38 @@ from surepose.errors import InputError
 from surepose.io.digests import digest
 from surepose.io.store import Record, Store
 
-DEFAULT_MODELS = {"dinov2": "facebook/dinov2-small"}
-FILES = {"dinov2": ("config.json", "model.safetensors")}
+TRANSFORMERS_FILES = ("config.json", "model.safetensors")
+DIFFUSERS_FILES = ("config.json", "diffusion_pytorch_model.safetensors")
+MODEL_FILES = {
+    "dinov2": TRANSFORMERS_FILES,
+    "resnet": TRANSFORMERS_FILES,
+    "stable_diffusion": (
+        *(f"{network}/{name}" for network in ("unet", "vae") for name in DIFFUSERS_FILES),
+        *(f"text_encoder/{name}" for name in TRANSFORMERS_FILES),
+    ),
+}
+TOKENIZER_FILES = ("vocab.json", "merges.txt", "tokenizer_config.json", "special_tokens_map.json")
 
 
-def model_files(backbone: str, model: str | None) -> dict[str, Path]:
-    """The files by their names in the model's folder. Only missing ones touch the network."""
-    model = model or DEFAULT_MODELS[backbone]
+def model_folder(settings: Record) -> Path:
+    """Only files that the hub's cache lacks touch the network."""
+    model, names = settings["model"], MODEL_FILES[settings["backbone"]]
     folder = Path(model).expanduser()
     if not folder.is_dir():
-        return {name: _from_hub(model, name) for name in FILES[backbone]}
-    files = {name: folder / name for name in FILES[backbone]}
-    if missing := [name for name, path in files.items() if not path.is_file()]:
-        raise InputError(f"{folder}: no {', '.join(missing)}. Set `features.model` to a {backbone} model.")
-    return files
+        if settings["backbone"] == "stable_diffusion":
+            names += tuple(f"tokenizer/{name}" for name in TOKENIZER_FILES)
+        first, *_ = (_from_hub(model, name) for name in names)
+        return first.parents[names[0].count("/")]
+    if missing := [name for name in names if not (folder / name).is_file()]:
+        raise InputError(
+            f"{folder}: has no {missing[0]}. Set `features.model` to a {settings['backbone']} model."
+        )
+    return folder
 
 
 def weights_digest(store: Store, settings: Record) -> str:
-    files = model_files(settings["backbone"], settings.get("model"))
-    return digest([store.large_file_digest(path) for path in files.values()])
+    folder = model_folder(settings)
+    return digest([store.large_file_digest(folder / name) for name in MODEL_FILES[settings["backbone"]]])
 
 
 def _from_hub(model: str, name: str) -> Path:
@@ -35,6 +48,6 @@ def _from_hub(model: str, name: str) -> Path:
         return Path(cached if isinstance(cached, str) else hf_hub_download(model, name))
     except (OSError, ValueError) as error:
         raise InputError(
-            f"{model}: not a folder, and its {name} could not be fetched from the Hugging Face hub.\n"
+            f"{model}: is no folder, and its {name} could not be fetched from the Hugging Face hub.\n"
             "Check the name and the network, or set `features.model` to a folder that holds the model."
         ) from error

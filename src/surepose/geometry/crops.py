@@ -7,6 +7,7 @@ import numpy as np
 
 from surepose.geometry.cameras import Camera
 from surepose.geometry.poses import Array, Pose, project, unit
+from surepose.geometry.views import look_from, view_direction
 
 Box = tuple[float, float, float, float]  # x, y, width, height
 BOX_PADDING = 1.25
@@ -112,3 +113,9 @@ def fill_window(R: Array, hull: Array, window: Window) -> Pose:
         t[:2] += (centre - (low + high) / 2) * t[2]
         t *= max((high - low).max() / side, 1.1 * reach / t[2])
     return Pose(R, window.aim.T @ t)
+
+
+def upright_window(pose: Pose, side_mm: float, size: int) -> Window:
+    """A square of `side_mm` through the model's origin that faces the camera, with the model's +z up."""
+    aim = look_from(view_direction(pose)[None])[0] @ pose.R.T
+    return Window(aim, intrinsics(size * float(np.linalg.norm(pose.t)) / side_mm, size), size)

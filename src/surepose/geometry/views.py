@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
-from surepose.geometry.poses import Array, unit
+from surepose.geometry.poses import Array, Pose, unit
 
 
 def sphere_directions(splits: int) -> Array:
@@ -40,3 +40,8 @@ def look_from(directions: Array) -> Array:
 
 def in_plane_turns(count: int) -> Array:
     return Rotation.from_rotvec(np.arange(count)[:, None] * [0, 0, 2 * np.pi / count]).as_matrix()
+
+
+def view_direction(pose: Pose) -> Array:
+    """Where the camera is, seen from the model."""
+    return unit(-pose.R.T @ pose.t)

@@ -106,7 +106,22 @@ def _camera_matrix(fields: Fields, path: Path) -> Array:
             f"{path}: has no {', '.join(missing)} and no camera_matrix or K. "
             "Give BOP's camera.json, OpenCV's calibration or ROS's camera_info."
         )
-    K = _agreed(readings, "camera matrix", path)
+    return _checked_matrix(_agreed(readings, "camera matrix", path), str(path))
+
+
+def checked_camera(camera: Camera) -> Camera:
+    """One that a program made, held to the rules for files."""
+    K = _matrix(np.asarray(camera.K).tolist(), "camera: the camera matrix", 9).reshape(3, 3)
+    distortion = np.asarray(camera.distortion, float).ravel()
+    if len(distortion) not in ((4,) if camera.fisheye else (0, *PINHOLE_COUNTS)):
+        raise InputError(
+            f"camera: {len(distortion)} distortion coefficients fit none of OpenCV's lens models."
+        )
+    return Camera(_checked_matrix(K, "camera"), camera.size, distortion, camera.fisheye)
+
+
+def _checked_matrix(K: Array, path: str) -> Array:
+    where = f"{path}: the camera matrix"
     if not K.any():
         raise InputError(f"{where} is all zeros, as ROS reports for an uncalibrated camera. Calibrate it.")
     if not np.allclose([K[1, 0], *K[2]], [0, 0, 0, 1]):

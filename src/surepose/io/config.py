@@ -3,6 +3,7 @@
 import copy
 import difflib
 import math
+import os
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -12,11 +13,12 @@ from jsonschema import Draft202012Validator, ValidationError, validators
 
 from surepose.errors import InputError
 from surepose.io.digests import PACKAGE
-from surepose.io.documents import read_yaml
+from surepose.io.documents import read_document, read_yaml
 
 Config = dict[str, Any]
 # A wheel carries the workflow inside the package; a checkout has it at the top.
 WORKFLOW = PACKAGE / "pipeline" if (PACKAGE / "pipeline").is_dir() else PACKAGE.parents[1]
+DEMO = WORKFLOW / "config" / "config.yaml"
 
 
 @cache
@@ -28,7 +30,7 @@ def schema() -> Config:
 
     def expanded(node: Any) -> Any:
         if not isinstance(node, dict):
-            return node
+            return [expanded(item) for item in node] if isinstance(node, list) else node
         inherited = definitions[node["$ref"].rpartition("/")[2]] if "$ref" in node else {}
         return {key: expanded(value) for key, value in (inherited | node).items() if key != "$ref"}
 
@@ -63,15 +65,37 @@ def completed(given: Config, folder: Path = Path()) -> Config:
     return config
 
 
-def defaults(**settings: Any) -> Config:
-    """The settings of a run that has no dataset, as the Python API's has not."""
-    return completed({"name": "api", "dataset": {"bop": "."}} | settings)
+def defaults(*layers: Config) -> Config:
+    """Settings outside a workflow, which need no name and no dataset. Later layers win."""
+    return completed({"name": "api", "dataset": {"bop": "."}} | merged(*layers))
+
+
+def merged(*layers: Config) -> Config:
+    result: Config = {}
+    for layer in layers:
+        for key, value in layer.items():
+            both_nest = isinstance(value, dict) and isinstance(result.get(key), dict)
+            result[key] = merged(result[key], value) if both_nest else value
+    return result
+
+
+def read_settings(path: Path) -> Config:
+    settings = read_document(path)
+    if not isinstance(settings, dict):
+        raise InputError(f"{path}: must hold settings as `key: value` lines.")
+    return settings
 
 
 def _with_text_keys(node: Any) -> Any:
     if isinstance(node, dict):
         return {str(key): _with_text_keys(value) for key, value in node.items()}
-    return [_with_text_keys(item) for item in node] if isinstance(node, list | tuple) else node
+    return (
+        [_with_text_keys(item) for item in node]
+        if isinstance(node, list | tuple)
+        else os.fspath(node)
+        if isinstance(node, Path)
+        else node
+    )
 
 
 def _spelled_out(text: str, rule: Config, folder: Path) -> str:

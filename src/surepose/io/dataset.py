@@ -9,9 +9,9 @@ from typing import Any, TypedDict
 from surepose.errors import InputError
 from surepose.io.bop import reading
 from surepose.io.digests import digest, file_digest
-from surepose.io.mesh_files import mesh_files
+from surepose.io.mesh_files import MESH_SUFFIXES, mesh_files
 
-PHOTO_SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff"}
+PHOTO_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 
 
 class ObjectEntry(TypedDict):
@@ -70,9 +70,8 @@ def _photo_entry(scene_id: int, im_id: int, path: Path, camera: Any, targets: An
     )
 
 
-def _photos_in(folder: Path) -> list[Path]:
-    found = (path for path in folder.glob("[!.]*") if path.suffix.lower() in PHOTO_SUFFIXES)
-    return sorted(found)
+def _files_in(folder: Path, suffixes: tuple[str, ...] = PHOTO_SUFFIXES) -> list[Path]:
+    return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in suffixes)
 
 
 def list_dataset(settings: dict[str, Any]) -> Dataset:
@@ -87,7 +86,11 @@ def _list_bop(root: Path, settings: dict[str, Any]) -> Dataset:
     }
     photos = []
     for scene_id, scene in scenes.items():
-        files = {int(path.stem): path for path in _photos_in(scene / "gray") + _photos_in(scene / "rgb") if path.stem.isdigit()}
+        files = {
+            int(path.stem): path
+            for path in _files_in(scene / "gray") + _files_in(scene / "rgb")
+            if path.stem.isdigit()
+        }
         with reading(scene / "scene_camera.json", "a BOP scene_camera.json") as document:
             cameras = {int(im_id): _checked_K(camera["cam_K"]) for im_id, camera in document.items()}
         for im_id in sorted(files if targets is None else targets.get(scene_id, {})):
@@ -148,24 +151,40 @@ def _bop_targets(root: Path, name: str, obj_ids: set[int]) -> dict[int, dict[int
     return targets
 
 
+def _own_objects(settings: dict[str, Any]) -> list[dict[str, Any]]:
+    """Those that are listed, then the other meshes of the folder."""
+    listed = settings.get("objects", [])
+    named = {Path(item["mesh"]).resolve() for item in listed}
+    in_folder = _files_in(Path(settings["meshes"]), MESH_SUFFIXES) if "meshes" in settings else []
+    objects = listed + [
+        {"mesh": str(path), "symmetries": "auto"} for path in in_folder if path.resolve() not in named
+    ]
+    if not objects:
+        where = f"{settings['meshes']}: holds" if "meshes" in settings else "`dataset` names"
+        raise InputError(
+            f"{where} no PLY, OBJ, STL, GLB or STEP mesh. Add one, by `dataset.meshes` or `dataset.objects`."
+        )
+    return objects
+
+
 def _list_own(settings: dict[str, Any]) -> Dataset:
     objects = [
         object_entry(
             item.get("id", number),
             item.get("name", Path(item["mesh"]).stem),
             Path(item["mesh"]),
-            item.get("units"),
+            item.get("units", settings.get("units")),
             item["symmetries"],
             item.get("point"),
         )
-        for number, item in enumerate(settings["objects"], 1)
+        for number, item in enumerate(_own_objects(settings), 1)
     ]
     if repeated := [n for n, count in Counter(entry["obj_id"] for entry in objects).items() if count > 1]:
         raise InputError(f"`dataset.objects` gives id {repeated[0]} twice. Give each object its own `id`.")
     camera, folder = Path(settings["camera"]), Path(settings["images"])
     if not camera.is_file():
         raise InputError(f"{camera}: no such camera file. Check `dataset.camera`.")
-    paths = _photos_in(folder)
+    paths = _files_in(folder)
     if not paths:
         raise InputError(f"{folder}: no JPEG, PNG or TIFF photos. Add some, or check `dataset.images`.")
     numbers = {int(path.stem) for path in paths if path.stem.isdecimal()}

@@ -11,6 +11,7 @@ from surepose.geometry.part import Part
 from surepose.geometry.poses import Array
 from surepose.geometry.symmetries import Symmetries
 from surepose.io.calibration_file import Calibration, ObjectCalibration
+from surepose.io.config import merged
 from surepose.io.dataset import ObjectEntry
 from surepose.io.digests import file_digest
 from surepose.io.store import Record, Store
@@ -26,6 +27,8 @@ SCORING_SETTINGS = (
     "features.backbone",
     "features.size",
     "features.layers",
+    "features.matching",
+    "features.megabytes",
 )
 
 
@@ -37,13 +40,31 @@ def scoring_settings(config: Record) -> dict[str, Any]:
     return {name: value(name) for name in SCORING_SETTINGS}
 
 
-def fingerprint(store: Store, config: Record, box_source: str, renderers: set[str]) -> dict[str, Any]:
+def settings_of(path: Path, calibration: Calibration) -> Record:
+    """The settings under which the calibration at `path` applies."""
+    made_with = calibration.fingerprint
+    settings: Record = {}
+    for name in SCORING_SETTINGS:
+        section, _, key = name.partition(".")
+        if name in made_with:
+            settings = merged(settings, {section: {key: made_with[name]} if key else made_with[name]})
+    if made_with.get("renderer") == "rasteriser":
+        settings = merged(settings, {"templates": {"renderer": "rasteriser"}})
+    if made_with.get("aggregator weights"):
+        settings["aggregator"] = {"weights": str(path.with_name("aggregator.safetensors"))}
+    return settings
+
+
+def fingerprint(
+    store: Store, config: Record, box_source: str, renderers: set[str], aggregator: Path | None
+) -> dict[str, Any]:
     return {
         "scoring version": SCORING_VERSION,
         "box source": box_source,
         "renderer": " and ".join(sorted(renderers)),
         "backbone weights": weights_digest(store, config["features"]),
         "refiner weights": file_digest(REFINER_WEIGHTS),
+        "aggregator weights": aggregator and file_digest(aggregator),
         "keypoint source": "own detector" if "detections" in config["keypoints"] else "dense matches",
         **scoring_settings(config),
     }
@@ -81,8 +102,12 @@ def find_object(
     return None
 
 
+def same_numbers(first: Any, second: Any) -> bool:
+    return np.shape(first) == np.shape(second) and np.allclose(first, second, atol=1e-3)
+
+
 def check_object(path: Path, made_with: ObjectCalibration, part: Part, keypoints: Array | None) -> None:
-    compared = {
+    compared: dict[str, tuple[Any, Any]] = {
         "symmetries": (Symmetries.from_bop(made_with.symmetries).transforms, part.symmetries.transforms),
         "point": (made_with.point, part.point),
     }
@@ -91,7 +116,7 @@ def check_object(path: Path, made_with: ObjectCalibration, part: Part, keypoints
     changes = [
         f"the {name} of object {made_with.name} changed"
         for name, (then, now) in compared.items()
-        if np.shape(then) != np.shape(now) or not np.allclose(then, now, atol=1e-3)
+        if not same_numbers(then, now)
     ]
     if changes:
         raise refusal(path, changes)

@@ -12,8 +12,8 @@ from surepose.uncertainty.keypoints import Keypoints
 from surepose.uncertainty.observation import Observation
 
 KEPT_MATCHES = 400
-EVEN_DOUBT = 1.0  # where the score is one half
-DOUBT_PER_LOGIT = 0.25
+EVEN_DOUBT = -0.2  # where the score is one half
+DOUBT_PER_LOGIT = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,8 @@ class Fit:
 
     @staticmethod
     def from_record(record: dict[str, Any]) -> "Fit":
-        return Fit(**record | {"pose": Pose(**record["pose"]), "window": Window(**record["window"])})
+        nested: dict[str, Any] = {"pose": Pose(**record["pose"]), "window": Window(**record["window"])}
+        return Fit(**record | nested)
 
     @property
     def score(self) -> float:

@@ -1,7 +1,9 @@
 """An object's templates, boiled down to what retrieval and matching need."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -16,6 +18,8 @@ from surepose.render.templates import Template, Templates
 
 DIMENSIONS = 128
 MAX_CELLS = 160
+FITTING_CELLS = 24_000
+WORDS = 3840
 PIXELS_PER_CELL = 7  # odd, so that a pixel lies at each cell's centre
 # Cells in this order cover a template evenly wherever the list is cut.
 _ROWS, _COLUMNS = np.divmod(np.arange(GRID * GRID), GRID)
@@ -34,6 +38,9 @@ class Gallery:
     points: Array  # (N, MAX_CELLS, 3) in the model's frame
     counts: Array  # (N,)
     poses: Array  # (N, 4, 4)
+    words: Tensor  # (WORDS, C): a sample of all the templates' cells, unprojected, to search photos with
+    word_cells: Array  # (WORDS,) places in the grid
+    word_colours: Array  # (WORDS, 3)
 
     def describe(self, descriptors: Tensor) -> Tensor:
         """A crop's (cells, C) descriptors in this object's own space."""
@@ -45,28 +52,46 @@ def _described(descriptors: Tensor, mean: Tensor, basis: Tensor) -> Tensor:
 
 
 def gallery_of(store: Store, extractor: Extractor, templates: Templates) -> Gallery:
-    ingredients = (templates.key, extractor.key, code_digest(__name__))
+    ingredients = (templates.key, extractor.key, extractor.settings["matching"], code_digest(__name__))
     path = store.file("galleries", ingredients, lambda file: write_record(file, _build(extractor, templates)))
     record = load(path)
-    mean, basis, descriptors = (torch.from_numpy(record.pop(n)) for n in ("mean", "basis", "descriptors"))
-    return Gallery(path.stem, mean, basis, descriptors.to(*placement()), **record)
+    record |= {name: torch.from_numpy(record[name]) for name in ("mean", "basis", "words")}
+    record["descriptors"] = torch.from_numpy(record["descriptors"]).to(*placement())
+    return Gallery(path.stem, **record)
 
 
 def _build(extractor: Extractor, templates: Templates) -> Record:
     layouts = [_layout(template) for template in templates.each(GRID * PIXELS_PER_CELL)]
     record = {name: np.array([layout[name] for layout in layouts]) for name in layouts[0]}
-    cells = iter(torch.from_numpy(record["cells"]))
-    chosen = [
-        descriptors[next(cells)].half()
-        for taps in read_taps(extractor.of_templates(templates))
-        for descriptors in extractor.descriptors(taps)
-    ]
-    sample = torch.cat([template[:24] for template in chosen]).float()
+    colours = record.pop("colours")
+    features, cells = extractor.of_templates(templates), torch.from_numpy(record["cells"])
+
+    def on_object() -> Iterator[Tensor]:
+        for own_cells, taps in zip(cells, read_taps(features, batch=1), strict=True):
+            yield extractor.descriptors(taps)[0, own_cells]
+
+    picks = (
+        np.random.default_rng(0)
+        .integers(record["counts"], size=(-(-FITTING_CELLS // len(cells)), len(cells)))
+        .T
+    )
+    sample = torch.cat([descriptors[pick] for descriptors, pick in zip(on_object(), picks)])
     mean = sample.mean(0)
     directions = F.normalize(sample - mean, dim=1)
     basis = torch.linalg.eigh((directions.T @ directions).double())[1].flip(1)[:, :DIMENSIONS].float()
-    descriptors = torch.stack([_described(template, mean, basis).half() for template in chosen])
-    return {**record, "mean": mean.numpy(), "basis": basis.numpy(), "descriptors": descriptors.numpy()}
+    described = np.empty((*cells.shape, basis.shape[1]), np.float16)
+    for index, descriptors in enumerate(on_object()):
+        described[index] = _described(descriptors, mean, basis).numpy()
+    words = np.random.default_rng(0).permutation(picks.size)[:WORDS]
+    of_words = words // picks.shape[1], picks.ravel()[words]
+    return record | {
+        "mean": mean.numpy(),
+        "basis": basis.numpy(),
+        "descriptors": described,
+        "words": sample[words].half().numpy(),
+        "word_cells": record["cells"][of_words],
+        "word_colours": colours[of_words],
+    }
 
 
 def _layout(template: Template) -> Record:
@@ -81,9 +106,11 @@ def _layout(template: Template) -> Record:
     pixels = np.c_[_COLUMNS[cells], _ROWS[cells]] * side + offsets[nearest]
     rays = np.c_[pixels, np.ones(len(cells))] @ np.linalg.inv(template.K).T
     points = template.pose.inverse.apply(rays * depth[cells, nearest, None])
+    colours = cv2.resize(template.image, (GRID, GRID), interpolation=cv2.INTER_AREA)
     return {
         "cells": np.resize(cells, MAX_CELLS),
         "points": np.resize(points, (MAX_CELLS, 3)).astype(np.float32),
+        "colours": colours.reshape(-1, 3)[np.resize(cells, MAX_CELLS)],
         "counts": min(len(cells), MAX_CELLS),
         "poses": template.pose.matrix,
     }

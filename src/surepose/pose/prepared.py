@@ -1,6 +1,7 @@
 """Preparing an object: its mesh read, its templates rendered and described. The store makes it once."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from surepose.features.extractor import Extractor
 from surepose.geometry.part import Part
@@ -9,26 +10,32 @@ from surepose.io.digests import digest
 from surepose.io.parts import part_of
 from surepose.io.store import Record, Store
 from surepose.pose.gallery import Gallery, gallery_of
+from surepose.pose.learned_gallery import LearnedGallery, learned_gallery_of
 from surepose.render.templates import Templates, templates_of
 
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
+    extractor: Extractor
     part: Part
     templates: Templates
     gallery: Gallery
+    learned: LearnedGallery | None = None
 
     @property
     def key(self) -> str:
-        return digest(self.gallery.key, self.part.key)
+        return digest(self.gallery.key, self.part.key, self.learned and self.learned.key)
 
 
 class Preparer:
-    def __init__(self, store: Store, templates: Record, features: Record):
+    def __init__(self, store: Store, templates: Record, features: Record, aggregator: Path | None = None):
         self.store, self.template_settings = store, templates
         self.extractor = Extractor(store, features)
+        self.aggregator = aggregator
 
     def prepare(self, entry: ObjectEntry) -> Prepared:
         part = part_of(self.store, entry)
         templates = templates_of(self.store, part, self.template_settings)
-        return Prepared(part, templates, gallery_of(self.store, self.extractor, templates))
+        gallery = gallery_of(self.store, self.extractor, templates)
+        learned = self.aggregator and learned_gallery_of(self.extractor, templates, self.aggregator)
+        return Prepared(self.extractor, part, templates, gallery, learned)

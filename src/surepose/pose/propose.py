@@ -1,8 +1,8 @@
 """Pose hypotheses for one crop, from its best templates."""
 
 import numpy as np
-from torch import Tensor
 
+from surepose.features.reduction import Taps
 from surepose.geometry.crops import Window, fill_window
 from surepose.geometry.poses import Array, Pose, angle_between
 from surepose.geometry.symmetries import Symmetries
@@ -11,20 +11,23 @@ from surepose.pose.prepared import Prepared
 from surepose.pose.presets import Preset
 from surepose.pose.retrieve import rank, skim
 
+LEARNED_SHARE = 1.0
 DISTINCT_DEG = 25.0  # the refiner closes a gap of this size, so nearer templates would end as one pose
 
 
-def propose(
-    prepared: Prepared, descriptors: Tensor, window: Window, preset: Preset
-) -> tuple[list[Pose], int]:
+def propose(prepared: Prepared, taps: Taps, window: Window, preset: Preset) -> tuple[list[Pose], int]:
     """Hypotheses in the photo camera's frame, and the best template.
 
     A template that fills the box is the better start when the box is right. Matches and PnP need no right
     box, and so rescue those that cover only the visible part.
     """
     gallery, part = prepared.gallery, prepared.part
-    query = gallery.describe(descriptors)
-    ranked, _ = rank(gallery, query, skim(gallery, query))
+    query = gallery.describe(prepared.extractor.descriptors(taps)[0])
+    if prepared.learned:
+        learned = prepared.learned.scores(taps)
+        ranked = rank(gallery, query, learned, LEARNED_SHARE)
+    else:
+        ranked = rank(gallery, query, skim(gallery, query))
     best = ranked[_distinct(gallery.poses[ranked, :3, :3], part.symmetries, preset.templates)]
     filled = [
         fill_window(window.aim.T @ gallery.poses[each, :3, :3], part.mesh.hull, window) for each in best

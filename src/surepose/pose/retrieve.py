@@ -45,9 +45,8 @@ def skim(gallery: Gallery, query: Tensor) -> Array:
     )
 
 
-def rank(gallery: Gallery, query: Tensor, first_pass: Array) -> tuple[Array, Array]:
-    """The templates that the first pass likes most, best first by all their cells, and their scores."""
+def rank(gallery: Gallery, query: Tensor, first_pass: Array, first_pass_share: float = 0.0) -> Array:
+    """The templates that the first pass likes most, best first by all their cells."""
     shortlist = np.argsort(-first_pass, kind="stable")[:SHORTLIST]
     scores = _mean_best_match(cell_similarities(gallery, query, shortlist), gallery.counts[shortlist])
-    order = np.argsort(-scores, kind="stable")
-    return shortlist[order], scores[order]
+    return shortlist[np.argsort(-scores - first_pass_share * first_pass[shortlist], kind="stable")]

@@ -11,17 +11,17 @@ from surepose.pose.refine import refine_once
 
 
 def best_fit(photo: Photo, part: Part, hypotheses: Sequence[Pose], preset: Preset) -> Fit | None:
-    fits = _step(photo, part, hypotheses)
+    fits = step(photo, part, hypotheses)
     for count in preset.survivors[:-1]:
-        fits = _step(photo, part, [fit.pose for fit in fits[:count]]) or fits
+        fits = step(photo, part, [fit.pose for fit in fits[:count]]) or fits
     if not fits:
         return None
     # A flipped part looks sure on its own, yet loses a direct comparison with the true pose.
-    flipped = _step(photo, part, [fits[0].pose @ Pose.from_matrix(motion) for motion in part.near_symmetries])
+    flipped = step(photo, part, [fits[0].pose @ Pose.from_matrix(motion) for motion in part.near_symmetries])
     finalists = fits[: preset.survivors[-1]] + flipped[:2]
-    return (_step(photo, part, [fit.pose for fit in finalists]) or fits)[0].thinned()
+    return (step(photo, part, [fit.pose for fit in finalists]) or fits)[0].thinned()
 
 
-def _step(photo: Photo, part: Part, poses: Sequence[Pose]) -> list[Fit]:
+def step(photo: Photo, part: Part, poses: Sequence[Pose]) -> list[Fit]:
     """The least doubtful first."""
     return sorted(filter(None, refine_once(photo, part.mesh, poses)), key=lambda fit: fit.doubt)

@@ -40,11 +40,12 @@ def calibrate(
     box_source: str,
     config: Record,
     store: str | None,
+    aggregator: Path | None = None,
 ) -> None:
     """`shards` are observations to score or, where an earlier calibration is named, crops to check it on."""
     parts = {entry["obj_id"]: part_of(Store(store), entry) for entry in objects}
     current = fingerprint(
-        Store(store), config, box_source, {read_json(path)["renderer"] for path in rendered}
+        Store(store), config, box_source, {read_json(path)["renderer"] for path in rendered}, aggregator
     )
     if config["calibration"] in ("split", "none"):
         result = _scored(shards, split, objects, parts, labels, config, current)
@@ -136,17 +137,13 @@ def _taken_over(
                     then.get(obj_id, now.asstr()[()]) != now.asstr()[()]
                     for obj_id, now in photo["boxes_digest"].items()
                 ):
-                    raise refusal(
-                        path, [f"the box source changed: the same photos have other boxes"]
-                    )
+                    raise refusal(path, ["the box source changed: the same photos have other boxes"])
     return earlier
 
 
 def _announce(calibration: Calibration, config: Record) -> None:
     if not calibration.objects and config["calibration"] != "none":
-        log.warning(
-            "No labelled photos, so no bounds. Set `calibration:` to an earlier calibration.json."
-        )
+        log.warning("No labelled photos, so no bounds. Set `calibration:` to an earlier calibration.json.")
     for entry in calibration.objects.values():
         scores = entry.scores["pose"]
         for epsilon in config["epsilon"]:

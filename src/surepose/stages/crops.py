@@ -35,6 +35,7 @@ def _cut(entry: PhotoEntry, chosen: Record, obj_ids: list[int], size: int) -> Re
     }
     record: Record = {"K": camera_of(entry).K, "boxes_digest": by_object}
     targets = {int(obj_id): count for obj_id, count in (entry["targets"] or {}).items()}
+    detections: list[Record]
     try:
         photo = open_photo(entry)
     except InputError as error:

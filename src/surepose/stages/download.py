@@ -1,12 +1,13 @@
 """Stage: fetch a BOP dataset."""
 
 from pathlib import Path
+from typing import Any
 
 from surepose.io.download import download_dataset
 from surepose.io.files import write_json
 
 
-def download(receipt: Path, folder: str, url: str, archives: list[str]) -> None:
+def download(receipt: Path, source: dict[str, Any]) -> None:
     """The folder is no declared output, because Snakemake would delete it before a rerun."""
-    download_dataset(Path(folder), url, archives)
-    write_json(receipt, {"folder": folder, "url": url, "archives": archives})
+    download_dataset(Path(source["folder"]), source["url"], source["archives"])
+    write_json(receipt, source)

@@ -25,6 +25,7 @@ def run_job(snakemake: Any, stage: Callable[..., None]) -> None:
     files = {
         name: Path(value) if isinstance(value, str) else [Path(path) for path in value]
         for name, value in [*snakemake.input.items(), *snakemake.output.items()]
+        if value
     }
     settings = {name: value for name, value in snakemake.params.items() if name != "rerun_on"}
     started = time.perf_counter()

@@ -1,44 +1,28 @@
 """What the workflow needs to know before any job starts. Each job gets only the values that it depends on."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from snakemake.utils import update_config
-
 from surepose.errors import InputError
-from surepose.io.config import WORKFLOW, Config, completed
+from surepose.io.config import DEMO, Config, completed, defaults, merged, read_settings
 from surepose.io.dataset import Dataset, ObjectEntry, PhotoEntry, list_dataset
 from surepose.io.digests import code_digest, file_digest
-from surepose.io.documents import parse_yaml, read_document
+from surepose.io.documents import parse_yaml
 from surepose.pose.presets import REFINER_WEIGHTS
 
-DEMO = WORKFLOW / "config" / "config.yaml"
+MAIN_BACKBONE = "of-run"
+# The paper's crop leaves a small object five cells across at 224 px, so the benchmark looks closer.
+BENCHMARK_BACKBONE = {"size": 336, "layers": [4, 6, 8, 10], "megabytes": 0.6}
 TRUE_BOXES = ("gt", "gt_visible")
 
 
 def load_config(files: list[Path], overrides: Config) -> Config:
     """The demo's settings apply only where no dataset is given, so they cannot leak into a user's run."""
-    layers = [*map(_settings_in, files), _retyped(overrides)]
-    if not any("dataset" in layer for layer in layers):
-        if files and "name" in layers[0]:
-            return completed(
-                layers[0]
-            )  # a run of the user's own that lacks its dataset: let the schema say so
-        layers.insert(0, _settings_in(DEMO))
-    merged: Config = {}
-    for layer in layers:
-        update_config(merged, layer)
-    return completed(merged, Path(files[0]).parent if files else Path())
-
-
-def _settings_in(path: Path) -> Config:
-    settings = read_document(path)
-    if not isinstance(settings, dict):
-        raise InputError(
-            f"{path}: must hold settings as `key: value` lines, with at least `name` and `dataset`."
-        )
-    return settings
+    given = merged(*map(read_settings, files), _retyped(overrides))
+    if (files and "name" in given) or "dataset" in given:
+        return completed(given, Path(files[0]).parent if files else Path())
+    return completed(merged(read_settings(DEMO), given))
 
 
 def _retyped(value: Any) -> Any:
@@ -48,7 +32,7 @@ def _retyped(value: Any) -> Any:
     if isinstance(value, list):
         return [_retyped(item) for item in value]
     if isinstance(value, str) and value.replace(".", "").replace("-", "").replace("e", "").isdecimal():
-        return parse_yaml(value, Path("--config"))[0]
+        return parse_yaml(value.encode(), Path("--config"))[0]
     return value
 
 
@@ -58,7 +42,29 @@ class Plan:
         self.results = f"results/{config['name']}"
         self.store = config.get("store")
         self.source = source = config["dataset"]
-        self.must_download = "download" in source and not Path(source["bop"]).exists()
+        aggregator, benchmark = config["aggregator"], config["retrieval_benchmark"]
+        self.trains = aggregator["kind"] != "none" and "weights" not in aggregator
+        if self.trains and aggregator["data"] != "renders" and "photos" not in aggregator:
+            raise InputError(
+                f"`aggregator.data: {aggregator['data']}` needs `aggregator.photos`, a labelled BOP dataset."
+            )
+        sources = {
+            "dataset": source,
+            "training": aggregator.get("photos"),
+            "occluded": benchmark.get("occluded"),
+        }
+        self.sources = {role: settings for role, settings in sources.items() if settings}
+        self.downloads = {
+            role: {"folder": settings["bop"], **settings["download"]}
+            for role, settings in self.sources.items()
+            if "download" in settings and not Path(settings["bop"]).exists()
+        }
+        features = config["features"]
+        own = BENCHMARK_BACKBONE if features == defaults()["features"] else features
+        self.benchmark_backbones = benchmark.get(
+            "backbones", {features["backbone"]: defaults({"features": own})["features"]}
+        )
+        self.backbones = {MAIN_BACKBONE: features, **self.benchmark_backbones}
         self.reuses_calibration = config["calibration"] not in ("split", "none")
         self.has_box_file = config["boxes"] not in (*TRUE_BOXES, "detect")
         named = {
@@ -66,6 +72,7 @@ class Plan:
             "calibration": config["calibration"] if self.reuses_calibration else None,
             "keypoints.file": config["keypoints"].get("file"),
             "keypoints.detections": config["keypoints"].get("detections"),
+            "aggregator.weights": aggregator.get("weights"),
             "dataset.camera_pose": source.get("camera_pose"),
         }
         self.file_digests = {key: self._digest(key, Path(path)) for key, path in named.items() if path}
@@ -85,7 +92,7 @@ class Plan:
         """Ask only once the data is there."""
         source = self.source
         if "made_up" in source:
-            source = completed({"name": "made-up", "dataset": {"bop": f"{self.results}/scenes"}})["dataset"]
+            source = defaults({"dataset": {"bop": f"{self.results}/scenes"}})["dataset"]
         dataset = list_dataset(source)
         if self.config["boxes"] in TRUE_BOXES and not dataset.labelled_scenes:
             raise InputError(
@@ -111,12 +118,7 @@ class Plan:
 
     @cached_property
     def label_digests(self) -> list[str]:
-        files = [
-            path for folder in self.dataset.labelled_scenes.values() for path in folder.glob("scene_gt*.json")
-        ]
-        if root := self.dataset.root:
-            files += [*root.glob("models_eval/*"), *root.glob("models*/models_info.json")]
-        return [file_digest(path) for path in sorted(files)]
+        return _label_digests(self.dataset)
 
     @property
     def box_source(self) -> str:
@@ -130,12 +132,27 @@ class Plan:
             else f"a file's from score {self.config['min_box_score']:g}"
         )
 
-    @property
-    def model_stamps(self) -> list[list[int]]:
+    @cache  # noqa: B019  (there is one plan, and it lives as long as the process)
+    def labelled_photos(self, role: str) -> Config:
+        """Of one of `sources`, with the digests of their labels."""
+        dataset = self.dataset if role == "dataset" else list_dataset(self.sources[role])
+        if not dataset.labelled_scenes:
+            raise InputError(
+                f"{dataset.root or 'The dataset'}: has no scene_gt.json, which training and benchmarks need."
+            )
+        labels = {scene: str(folder) for scene, folder in dataset.labelled_scenes.items()}
+        return {"photos": dataset.photos, "labels": labels, "digests": _label_digests(dataset)}
+
+    def model_stamps(self, backbone: str) -> list[list[int]]:
         """Sizes and dates in a local model's folder. Its gigabytes are digested later, by a job."""
-        folder = self.config["features"].get("model")
-        files = sorted(Path(folder).expanduser().rglob("*.safetensors")) if folder else []
+        files = sorted(Path(self.backbones[backbone]["model"]).expanduser().rglob("*.safetensors"))
         return [[path.stat().st_size, path.stat().st_mtime_ns] for path in files]
+
+    @property
+    def benchmark_settings(self) -> Config:
+        """Without the lists of what to compare, so that a longer list reruns nothing."""
+        protocol = {key: self.config["retrieval_benchmark"][key] for key in ("data", "test_fraction")}
+        return self.settings("templates", "aggregator", "split") | {"retrieval_benchmark": protocol}
 
     def settings(self, *keys: str) -> Config:
         return {key: self.config[key] for key in keys if key in self.config}
@@ -144,3 +161,10 @@ class Plan:
         """Snakemake sees neither imported code nor files outside `input`, so their digests go in `params`."""
         weights = [file_digest(REFINER_WEIGHTS)] if stage in ("refine", "detect", "calibrate") else []
         return [code_digest(f"surepose.stages.{stage}"), *weights, *map(self.file_digests.get, keys)]
+
+
+def _label_digests(dataset: Dataset) -> list[str]:
+    files = [path for folder in dataset.labelled_scenes.values() for path in folder.glob("scene_gt*.json")]
+    if root := dataset.root:
+        files += [*root.glob("models_eval/*"), *root.glob("models*/models_info.json")]
+    return [file_digest(path) for path in sorted(files)]

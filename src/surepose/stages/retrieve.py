@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from surepose.features.extractor import Extractor, read_taps, seconds_spent
+from surepose.features.extractor import read_taps, seconds_spent
 from surepose.geometry.crops import Window
 from surepose.io.dataset import ObjectEntry
 from surepose.io.digests import code_digest
@@ -20,9 +20,14 @@ from surepose.stages.features import crop_features
 
 
 def build_gallery(
-    receipt: Path, entry: ObjectEntry, templates: Record, features: Record, store: str | None
+    receipt: Path,
+    entry: ObjectEntry,
+    templates: Record,
+    features: Record,
+    store: str | None,
+    aggregator: Path | None = None,
 ) -> None:
-    write_json(receipt, {"key": Preparer(Store(store), templates, features).prepare(entry).key})
+    write_json(receipt, {"key": Preparer(Store(store), templates, features, aggregator).prepare(entry).key})
 
 
 def retrieve(
@@ -33,8 +38,9 @@ def retrieve(
     features: Record,
     preset: str,
     store: str | None,
+    aggregator: Path | None = None,
 ) -> None:
-    preparer = Preparer(Store(store), templates, features)
+    preparer = Preparer(Store(store), templates, features, aggregator)
     entries = {entry["obj_id"]: entry for entry in objects}
     prepared = cache(lambda obj_id: preparer.prepare(entries[obj_id]))
     photos = load(crops)
@@ -48,23 +54,19 @@ def retrieve(
             preset,
             code_digest(__name__),
         )
-        result = preparer.store.record(
-            "hypotheses", ingredients, partial(_propose, preparer.extractor, taps, work, preset)
-        )
+        result = preparer.store.record("hypotheses", ingredients, partial(_propose, taps, work, preset))
         for found, proposed in zip(cut, result["proposed"].values()):
             found |= proposed
         photo["seconds"] += seconds_spent(taps) + result["seconds"]
     save(hypotheses, photos)
 
 
-def _propose(extractor: Extractor, taps: Path, work: list[tuple[Prepared, Record]], preset: str) -> Record:
+def _propose(taps: Path, work: list[tuple[Prepared, Record]], preset: str) -> Record:
     started = time.perf_counter()
     proposed = {}
     for number, (crop_taps, (prepared, window)) in enumerate(
         zip(read_taps(taps, batch=1), work, strict=True)
     ):
-        poses, best = propose(
-            prepared, extractor.descriptors(crop_taps)[0], Window(**window), PRESETS[preset]
-        )
+        poses, best = propose(prepared, crop_taps, Window(**window), PRESETS[preset])
         proposed[str(number)] = {"hypotheses": np.array([pose.matrix for pose in poses]), "template": best}
     return {"proposed": proposed, "seconds": time.perf_counter() - started}

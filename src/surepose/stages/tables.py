@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from surepose.evaluation.recall import KEYS, Model, models_of, score_targets
 from surepose.evaluation.summaries import accuracy_by_object, accuracy_by_visibility, coverage_by_object
-from surepose.evaluation.recall import KEYS, Model, score_targets
 from surepose.io.calibration_file import Calibration, read_calibration
 from surepose.io.dataset import ObjectEntry, PhotoEntry
 from surepose.io.parts import part_of
@@ -31,14 +31,10 @@ def tabulate_accuracy(
     photos: list[PhotoEntry],
     labels: dict[int, str],
 ) -> None:
-    targets = score_targets(read_poses(poses), photos, read_truth(labels), _models(objects))
+    targets = score_targets(read_poses(poses), photos, read_truth(labels), models_of(objects))
     write_table(errors, targets)
     write_table(accuracy, accuracy_by_object(targets))
     write_table(visibility, accuracy_by_visibility(targets))
-
-
-def _models(objects: list[ObjectEntry]) -> dict[int, Model]:
-    return {entry["obj_id"]: Model(Path(entry["mesh"])) for entry in objects}
 
 
 def tabulate_bounds(
@@ -70,7 +66,7 @@ def tabulate_bounds(
     )
     write_table(coverage, coverage_by_object(checked, targets))
     test_photos = [photo for photo in photos if (photo["scene_id"], photo["im_id"]) in test]
-    write_table(averages, _success_of_averages(rows, targets, test_photos, truth, _models(objects)))
+    write_table(averages, _success_of_averages(rows, targets, test_photos, truth, models_of(objects)))
 
 
 def _fair_test_photos(observations: list[Path], calibration: Calibration, test: set[PhotoId]) -> set[PhotoId]:

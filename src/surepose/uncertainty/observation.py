@@ -22,4 +22,5 @@ class Observation:
     @staticmethod
     def from_record(record: dict[str, Any]) -> "Observation":
         keypoints = Keypoints(**record["keypoints"]) if "keypoints" in record else None
-        return Observation(**record | {"pose": Pose(**record["pose"]), "keypoints": keypoints})
+        nested: dict[str, Any] = {"pose": Pose(**record["pose"]), "keypoints": keypoints}
+        return Observation(**record | nested)

@@ -9,6 +9,9 @@ from surepose.geometry.poses import Array, Pose, angle_between, motion_covarianc
 
 # The refiner's spread grows faster than its error does. Taken whole, it leaves the tightest bounds short.
 SPREAD_POWER = 0.75
+# Errors that all matches share, such as a shift, are larger than the covariance of one match suggests.
+# One score covers all limits, so a scale that is too small for one of them would widen the others.
+SCALE_FACTORS = np.array([1.7, 1.0, 4.5, 1.0, 1.4])
 SURFACE_SAMPLE = 64
 
 
@@ -31,13 +34,13 @@ def error_scales(part: Part, pose: Pose, covariance: Array, doubt: float) -> Arr
     on_surface = motion_covariances(covariance, part.hull[:: len(part.hull) // SURFACE_SAMPLE + 1] @ pose.R.T)
     rotation = np.degrees(np.sqrt(np.trace(covariance[:3, :3])))
     variances = np.trace(at_point), np.trace(at_point) - depth, depth, np.einsum("nii->n", on_surface).max()
-    return np.array([rotation, *np.sqrt(variances)])
+    return SCALE_FACTORS * [rotation, *np.sqrt(variances)]
 
 
 def twin_errors(part: Part, pose: Pose, truth: Pose) -> Array:
     """(twins, 5): the errors that `Limits` names, against each symmetric twin of `truth`."""
     rotations, translations = part.symmetries.twins(truth)
-    shifts = rotations @ part.point + translations - pose.apply(part.point)
+    shifts: Array = rotations @ part.point + translations - pose.apply(part.point)
     sight = unit(pose.apply(part.point))
     # A distance is convex in the point, so the farthest-moved point is a vertex of the hull.
     surface = [

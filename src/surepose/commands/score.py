@@ -1,0 +1,27 @@
+"""surepose score"""
+
+from pathlib import Path
+
+import pandas as pd
+
+from surepose.errors import InputError
+from surepose.evaluation.recall import models_of, score_targets
+from surepose.evaluation.summaries import accuracy_by_object
+from surepose.io.config import defaults
+from surepose.io.dataset import list_dataset
+from surepose.io.tables import read_poses
+from surepose.io.truth import read_truth
+
+
+def accuracy_of(poses: Path, dataset: Path) -> pd.DataFrame:
+    listed = list_dataset(defaults({"dataset": {"bop": str(dataset)}})["dataset"])
+    if not listed.labelled_scenes:
+        raise InputError(f"{dataset}: has no scene_gt.json to score against.")
+    truth = read_truth(listed.labelled_scenes)
+    return accuracy_by_object(
+        score_targets(read_poses(poses), listed.photos, truth, models_of(listed.objects))
+    )
+
+
+def score(poses: Path, dataset: Path) -> None:
+    print(accuracy_of(poses, dataset).to_string(index=False, float_format="{:.4f}".format))

@@ -1,0 +1,249 @@
+"""The Python API: a mesh and a photo in, poses and bounds out."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from surepose.errors import InputError
+from surepose.geometry.cameras import Camera
+from surepose.geometry.crops import Box, Photo, box_of_mask, window_on_box
+from surepose.geometry.poses import Array, Pose
+from surepose.geometry.ros import quaternion_and_metres
+from surepose.geometry.symmetries import Symmetries
+from surepose.io.calibration_file import Calibration, ObjectCalibration, read_calibration
+from surepose.io.cameras import check_size, checked_camera, read_camera, read_pose
+from surepose.io.config import defaults
+from surepose.io.dataset import ObjectEntry, object_entry
+from surepose.io.images import as_mask, as_rgb, read_image, read_mask
+from surepose.io.parts import part_of
+from surepose.io.store import Record, Store
+from surepose.pose.boxes import REASONS, box_fault
+from surepose.pose.calibrated import Bounder
+from surepose.pose.detect import detect
+from surepose.pose.fingerprint import (
+    check_fingerprint,
+    check_object,
+    find_object,
+    fingerprint,
+    same_numbers,
+    settings_of,
+)
+from surepose.pose.fit import Fit
+from surepose.pose.found import found_among
+from surepose.pose.heatmaps import keypoints_of
+from surepose.pose.prepared import Preparer
+from surepose.pose.presets import PRESETS
+from surepose.pose.propose import propose
+from surepose.pose.tournament import best_fit
+from surepose.uncertainty.bounds import METHODS, Bound
+from surepose.uncertainty.conformal import samples_needed
+
+File = str | PathLike[str]
+GIVEN_BOX = "a given box"
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """One instance of the part, or the reason why there is none."""
+
+    status: str  # "ok", or why there is no pose, or why a calibration gives it no bound
+    message: str = ""
+    score: float | None = None
+    pose: Pose | None = None  # from the mesh file's frame to the camera's, in mm
+    robot_pose: Pose | None = None  # to the robot's frame, where the camera's pose was given
+    bound: Bound | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `surepose estimate --json` prints."""
+        return {
+            "status": self.status,
+            "message": self.message,
+            "score": self.score,
+            **_forms(self.pose),
+            "bound": self.bound and asdict(self.bound),
+            **({"robot": _forms(self.robot_pose)} if self.robot_pose else {}),
+        }
+
+
+def _forms(pose: Pose | None) -> dict[str, Any]:
+    names = "R", "t_mm", "matrix_mm", "quaternion_xyzw", "position_m"
+    if pose is None:
+        return dict.fromkeys(names)
+    return {
+        name: form.tolist()
+        for name, form in zip(names, (pose.R, pose.t, pose.matrix, *quaternion_and_metres(pose)))
+    }
+
+
+def load_photo(image: File | Array, camera: File | Camera | Array) -> Photo:
+    """`image` is a file or an RGB array; `camera` is a file, a Camera or a 3x3 matrix."""
+    if isinstance(camera, str | PathLike):
+        camera = read_camera(Path(camera))
+    else:
+        camera = checked_camera(camera if isinstance(camera, Camera) else Camera(camera))
+    name, pixels = (
+        (str(image), read_image(Path(image)))
+        if isinstance(image, str | PathLike)
+        else ("image", as_rgb(image))
+    )
+    check_size(camera, pixels, name)
+    return Photo(pixels, camera)
+
+
+class Estimator:
+    """One part, prepared once. `settings` are keys of the config file, such as `preset` or `confidence`.
+
+    What is not given follows the calibration, so that its promise applies.
+    """
+
+    def __init__(
+        self,
+        mesh: File,
+        units: str | None = None,
+        *,
+        calibration: File | None = None,
+        symmetries: str | dict[str, Any] | None = None,
+        point: Sequence[float] | None = None,
+        **settings: Any,
+    ):
+        self._path = Path(calibration or "")
+        self._calibration = read_calibration(self._path) if calibration else None
+        given = {
+            "mesh": str(mesh),
+            "units": units,
+            "symmetries": symmetries,
+            "point": None if point is None else list(map(float, point)),
+        }
+        dataset = {
+            "objects": [{key: value for key, value in given.items() if value is not None}],
+            "camera": ".",
+            "images": ".",
+        }
+        inherited = settings_of(self._path, self._calibration) if self._calibration else {}
+        self._config = config = defaults(inherited, settings | {"dataset": dataset})
+        store, item = Store(config.get("store")), config["dataset"]["objects"][0]
+        entry = object_entry(
+            1, Path(mesh).stem, Path(mesh), item.get("units"), item["symmetries"], item.get("point")
+        )
+
+        made_with = self._calibration and find_object(
+            self._path, self._calibration, entry, part_of(store, entry)
+        )
+        if made_with:
+            entry = _following(made_with, entry, store, given)
+            check_object(self._path, made_with, part_of(store, entry), None)
+        weights = config["aggregator"].get("weights")
+        preparer = Preparer(store, config["templates"], config["features"], weights and Path(weights))
+        self._prepared = preparer.prepare(entry)
+        self.part = self._prepared.part
+        self._bounder = Bounder(
+            self.part, made_with or None, bool(self._calibration and self._calibration.objects), config
+        )
+        if self._calibration:
+            current = fingerprint(store, config, "", {self._prepared.templates.renderer}, preparer.aggregator)
+            del current["box source"], current["keypoint source"]  # these depend on each call
+            check_fingerprint(self._path, self._calibration, current)
+
+    def estimate(
+        self,
+        photo: Photo,
+        box: Sequence[float] | None = None,
+        mask: File | Array | None = None,
+        *,
+        epsilon: float = 0.1,
+        method: str = "pose",
+        camera_pose: File | Pose | None = None,
+    ) -> list[Estimate]:
+        """The best first, and never empty. Without a `box` (x, y, width, height) or a mask, it finds every copy."""
+        given = check_request(photo, box, mask, epsilon, method)
+        to_robot = read_pose(Path(camera_pose)) if isinstance(camera_pose, str | PathLike) else camera_pose
+        if self._calibration:
+            _check_sources(self._path, self._calibration, given is not None, method)
+        boxes = [given] if given else detect(photo, self._prepared)
+        fits = [fit for each in boxes if (fit := self._fit(photo, each))]
+        if not given:
+            fits = [fits[index] for index in found_among(fits, self.part)]
+        if not fits:
+            status = "no_pose" if given else "not_found"
+            return [Estimate(status, REASONS[status])]
+        return [self._bounded(fit, photo.camera, epsilon, method, to_robot) for fit in fits]
+
+    def _fit(self, photo: Photo, box: Box) -> Fit | None:
+        extractor, preset = self._prepared.extractor, PRESETS[self._config["preset"]]
+        window = window_on_box(photo.camera, box, extractor.size)
+        hypotheses, _ = propose(self._prepared, extractor.taps(photo.crop(window)[None]), window, preset)
+        return best_fit(photo, self.part, hypotheses, preset)
+
+    def _bounded(
+        self, fit: Fit, camera: Camera, epsilon: float, method: str, to_robot: Pose | None
+    ) -> Estimate:
+        seen, made_with = fit.observed(camera.K), self._bounder.calibration
+        if method != "pose" and made_with:
+            points = np.array(made_with.keypoints)
+            seen = fit.observed(camera.K, points, keypoints_of(self.part, fit, points, camera.K))
+        bound, pose = self._bounder.bound(seen, method, epsilon), self.part.to_file_frame(fit.pose)
+        status = bound.status if self._calibration else "ok"
+        return Estimate(
+            status,
+            bound.message,
+            fit.score,
+            pose,
+            to_robot and to_robot @ pose,
+            bound if bound.status == "ok" else None,
+        )
+
+
+def _following(made_with: ObjectCalibration, entry: ObjectEntry, store: Store, given: Record) -> ObjectEntry:
+    part, entry = part_of(store, entry), entry.copy()
+    calibrated = Symmetries.from_bop(made_with.symmetries)
+    if given["symmetries"] is None and not same_numbers(calibrated.transforms, part.symmetries.transforms):
+        entry["symmetries"] = calibrated.seen_from(-part.centre).to_bop()
+    if given["point"] is None:
+        entry["point"] = (part.centre + made_with.point).tolist()
+    return entry
+
+
+def _check_sources(path: Path, calibration: Calibration, box_is_given: bool, method: str) -> None:
+    """Where a given box comes from cannot be checked, beyond that it is not from our detector."""
+    source = calibration.fingerprint["box source"]
+    current = {"box source": (GIVEN_BOX if source == "detect" else source) if box_is_given else "detect"}
+    check_fingerprint(
+        path, calibration, current | ({} if method == "pose" else {"keypoint source": "dense matches"})
+    )
+
+
+def check_request(
+    photo: Photo, box: Sequence[float] | None, mask: File | Array | None, epsilon: float, method: str
+) -> Box | None:
+    """Refuse what cannot be answered, and give the box to work on, if any."""
+    samples_needed(epsilon)  # it knows which levels exist
+    if method not in METHODS:
+        raise InputError(f"method is {method!r}, but must be one of {', '.join(METHODS)}.")
+    if mask is not None:
+        if box is not None:
+            raise InputError("Both a box and a mask were given. Give one.")
+        name, pixels = (
+            (str(mask), read_mask(Path(mask)))
+            if isinstance(mask, str | PathLike)
+            else ("mask", as_mask(mask))
+        )
+        if pixels.shape != photo.image.shape[:2]:
+            sizes = (f"{width}x{height}" for height, width in (pixels.shape, photo.image.shape[:2]))
+            raise InputError(
+                "{}: is {}, but the photo is {}. Give a mask of the photo's size.".format(name, *sizes)
+            )
+        box = box_of_mask(pixels)
+    if box is None:
+        return None
+    if np.shape(box) != (4,) or not np.isfinite(box).all():
+        raise InputError(f"The box is {box}, but must be four numbers: x, y, width, height.")
+    x, y, width, height = map(float, box)
+    if fault := box_fault(photo, (x, y, width, height)):
+        raise InputError(
+            f"Box {x:g},{y:g},{width:g},{height:g}: {REASONS[fault]} Give x, y, width, height in pixels."
+        )
+    return x, y, width, height

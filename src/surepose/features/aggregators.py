@@ -1,0 +1,129 @@
+"""Small networks that merge a backbone's taps into one map for comparing a crop with a template."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from surepose.errors import InputError
+from surepose.features.devices import placement
+from surepose.features.extractor import resized
+from surepose.features.reduction import Taps
+from surepose.io.files import replacing
+
+FORMAT_VERSION = 1
+SIDE = 32
+STARTING_GAIN = 10.0  # Adam's steps have a fixed size, and would soon drown smaller weights
+
+
+class TapEncoder(nn.Module):
+    """Works at the tap's own resolution: enlarging it first, as the paper does, adds cost and no information."""
+
+    mean: Tensor
+
+    def __init__(self, width: int, side: int, channels: int, nonlinear: bool):
+        super().__init__()
+        stride = 2 if side >= 2 * SIDE else 1
+        self.register_buffer("mean", torch.zeros(width, 1, 1))
+        self.linear = nn.Conv2d(width, channels, 3, stride, 1, bias=False)
+        self.branch = None
+        if nonlinear:
+            # Only the last layer starts at zero. If all did, none would ever get a gradient.
+            last = nn.Conv2d(channels, channels, 1, bias=False)
+            nn.init.zeros_(last.weight)
+            hidden = max(width // 2, 1)
+            first = nn.Conv2d(width, hidden, 1, bias=False)
+            middle = nn.Conv2d(hidden, channels, 3, stride, 1, bias=False)
+            self.branch = nn.Sequential(first, nn.ReLU(), middle, nn.ReLU(), last)
+
+    def standardised(self, tap: Tensor) -> Tensor:
+        """Taps differ in scale by orders of magnitude, and share a large mean."""
+        cells = tap.to(self.mean, memory_format=torch.channels_last) - self.mean
+        return F.rms_norm(cells.movedim(1, -1), tap.shape[1:2], eps=1e-6).movedim(-1, 1)
+
+    def forward(self, tap: Tensor) -> Tensor:
+        x = self.standardised(tap)
+        return self.linear(x) if self.branch is None else self.linear(x) + self.branch(x)
+
+
+class Aggregator(nn.Module):
+    """`vanilla` sums a linear map of each tap, `nonlinear` adds a branch to each, and `context` weighs the
+    taps anew for every image."""
+
+    def __init__(self, kind: str, shapes: Sequence[Sequence[int]], channels: int):
+        super().__init__()
+        self.design = {"kind": kind, "shapes": [list(shape) for shape in shapes], "channels": channels}
+        self.encoders = nn.ModuleList(
+            TapEncoder(width, side, channels, kind != "vanilla") for width, side, _ in shapes
+        )
+        self.weigher = None
+        if kind == "context" and len(shapes) > 1:
+            self.weigher = nn.Linear(channels * len(shapes), len(shapes))
+            nn.init.zeros_(self.weigher.weight)
+            nn.init.ones_(self.weigher.bias)
+
+    @torch.no_grad()
+    def start_from(self, cells: list[Tensor]) -> None:
+        """Set the linear maps to the half-whitened principal components of (N, C) cells of each tap."""
+        joint = torch.cat([F.rms_norm(tap - tap.mean(0), tap.shape[1:], eps=1e-6) for tap in cells], 1)
+        variances, directions = torch.linalg.eigh(joint.T @ joint / len(joint))
+        components = (directions * variances.clamp(min=1e-4 * variances[-1].item()) ** -0.25).flip(1).T
+        for encoder, tap, share in zip(
+            self.encoders, cells, components.split([t.shape[1] for t in cells], 1)
+        ):
+            weight = encoder.get_parameter("linear.weight").zero_()
+            weight[: len(share), :, 1, 1] = STARTING_GAIN * share[: len(weight)]
+            encoder.get_buffer("mean").copy_(tap.mean(0)[:, None, None])
+
+    def forward(self, taps: Taps) -> Tensor:
+        """(B, SIDE * SIDE, channels), of unit length."""
+        device, dtype = placement()
+        with torch.autocast(device.type, torch.bfloat16, enabled=dtype != torch.float32):
+            maps = [encoder(tap) for encoder, tap in zip(self.encoders, taps, strict=True)]
+        maps = [each.float() for each in maps]
+        if self.weigher is not None:
+            weights = self.weigher(torch.cat([each.mean((2, 3)) for each in maps], 1)).softmax(1)
+            maps = [each * weight[:, None, None, None] for each, weight in zip(maps, weights.T)]
+        by_side: dict[int, Tensor] = {}
+        for each in maps:
+            by_side[each.shape[-1]] = by_side.get(each.shape[-1], 0) + each
+        total = torch.stack([resized(each, SIDE) for each in by_side.values()]).sum(0)
+        return F.normalize(total.flatten(2).mT, dim=2)
+
+
+def side_by_side(taps: Taps, means: list[Tensor]) -> Tensor:
+    """The baseline with no aggregator: each tap centred and of unit length, at the finest tap's size up to SIDE."""
+    side = min(max(tap.shape[-1] for tap in taps), SIDE)
+    maps = [F.normalize(resized(tap - mean[:, None, None], side), dim=1) for tap, mean in zip(taps, means)]
+    return torch.cat(maps, 1).flatten(2).mT / len(taps) ** 0.5
+
+
+def save_aggregator(path: Path, aggregator: Aggregator, features: str) -> None:
+    """`features` identifies the backbone and the taps that it was trained on."""
+    about = {"version": FORMAT_VERSION, "features": features, "design": aggregator.design}
+    weights = {name: value.cpu().contiguous() for name, value in aggregator.state_dict().items()}
+    with replacing(path) as draft:
+        save_file(weights, draft, {"surepose": json.dumps(about)})
+
+
+def load_aggregator(path: Path, features: str) -> Aggregator:
+    try:
+        with safe_open(path, "pt") as file:
+            about = json.loads(file.metadata()["surepose"])
+            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118  (it is no dict)
+    except (OSError, SafetensorError, KeyError, TypeError) as error:
+        raise InputError(f"{path}: is missing, or is not an aggregator that surepose trained.") from error
+    if about["version"] > FORMAT_VERSION:
+        raise InputError(f"{path}: has format {about['version']}, from a later surepose. Upgrade.")
+    if about["features"] != features:
+        raise InputError(
+            f"{path}: was trained on other features. Use its `features` settings, or train again."
+        )
+    aggregator = Aggregator(**about["design"])
+    aggregator.load_state_dict(weights)
+    return aggregator.to(placement()[0]).eval().requires_grad_(False)

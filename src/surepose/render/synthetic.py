@@ -1,0 +1,90 @@
+"""Small synthetic photos of one mesh, with clutter, occluders and a camera's faults: training data for free."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from surepose.geometry.cameras import Camera
+from surepose.geometry.crops import Photo, intrinsics
+from surepose.geometry.mesh import Mesh
+from surepose.geometry.poses import Array, Pose
+from surepose.render.patterns import clutter_picture, random_colour
+from surepose.render.raster import Light, draw
+from surepose.render.shapes import random_lump
+
+SIZE = 192
+SPRITE = 128
+
+
+@cache
+def _props() -> tuple[list[Array], list[Array]]:
+    """Backgrounds, and lumps as RGBA cut-outs."""
+    rng = np.random.default_rng(0)
+    backgrounds = [clutter_picture(rng, 384, rng.integers(40, 400)) / np.float32(255) for _ in range(24)]
+    lumps = []
+    for _ in range(64):
+        surface = draw(
+            random_lump(rng, 1.0),
+            Pose.shift(np.array([0, 0, 5.0])),
+            intrinsics(4.5 * SPRITE, SPRITE),
+            (SPRITE, SPRITE),
+        )
+        lumps.append(np.dstack([surface.shaded(_random_light(rng)), surface.mask]))
+    return backgrounds, lumps
+
+
+def _random_light(rng: np.random.Generator) -> Light:
+    direction = rng.normal(0, 0.7), rng.normal(0, 0.7), -1.0
+    return Light(
+        direction, rng.uniform(0.25, 0.7), rng.uniform(0.2, 0.8), rng.choice([0, rng.uniform(0, 0.5)])
+    )
+
+
+def _with_lump(image: Array, rng: np.random.Generator, side: float, distance: float) -> Array:
+    """Paste a lump `side` pixels across at `distance` pixels from the middle."""
+    lumps = _props()[1]
+    placing = cv2.getRotationMatrix2D((SPRITE / 2, SPRITE / 2), rng.uniform(0, 360), side / SPRITE)
+    angle = rng.uniform(0, 2 * np.pi)
+    placing[:, 2] += (SIZE - SPRITE) / 2 + distance * np.array([np.cos(angle), np.sin(angle)])
+    lump = cv2.warpAffine(lumps[rng.integers(len(lumps))], placing, (SIZE, SIZE))
+    return image * (1 - lump[..., 3:]) + lump[..., rng.permutation(3)]
+
+
+def synthetic_photo(
+    mesh: Mesh, R: Array, rng: np.random.Generator, span_mm: float = 0.0
+) -> tuple[Photo, Pose]:
+    """The centred `mesh` under `R`, in the middle of a photo that shows at least `span_mm` across."""
+    pose = Pose(R, np.array([0, 0, rng.uniform(3.5, 7) * mesh.diameter]))
+    span = max(1.4 * mesh.diameter, span_mm)
+    K, across = intrinsics(SIZE * pose.t[2] / span, SIZE), SIZE * mesh.diameter / span
+    surface = draw(mesh, pose, K, (SIZE, SIZE))
+    if not mesh.has_colour:
+        surface = surface._replace(albedo=surface.mask[..., None] * random_colour(rng).astype(np.float32))
+
+    backgrounds = _props()[0]
+    top, left = rng.integers(0, len(backgrounds[0]) - SIZE, 2)
+    image = backgrounds[rng.integers(len(backgrounds))][
+        top : top + SIZE, left : left + SIZE, rng.permutation(3)
+    ]
+    for _ in range(2):
+        image = _with_lump(image, rng, rng.uniform(0.6, 1.5) * across, rng.uniform(0.3, 0.8) * across)
+    tint = (rng.uniform(0.6, 1.25) * rng.uniform(0.88, 1.12, 3)).astype(np.float32)
+    image = np.where(surface.mask[..., None], surface.shaded(_random_light(rng)) * tint, image)
+    for _ in range(rng.choice(3, p=[0.3, 0.45, 0.25])):
+        image = _with_lump(image, rng, rng.uniform(0.6, 1.3) * across, rng.uniform(0.3, 0.6) * across)
+
+    coarse = int(SIZE * min(rng.uniform(50, 150) / across, 1))
+    image = cv2.resize(image, (coarse, coarse), interpolation=cv2.INTER_AREA)
+    image += rng.standard_normal(image.shape, np.float32) * rng.uniform(0, 0.025)
+    image = cv2.resize(image, (SIZE, SIZE), interpolation=cv2.INTER_CUBIC).clip(0, 1) ** rng.uniform(0.8, 1.3)
+    return Photo((255 * image).round().astype(np.uint8), Camera(K)), pose
+
+
+def sample_pictures(count: int, size: int) -> list[Array]:
+    """The same made-up things in clutter for every user, to fit statistics that belong to no dataset."""
+    rng = np.random.default_rng(1)
+    rotations = Rotation.random(count, rng).as_matrix()
+    photos = [synthetic_photo(random_lump(rng, 100.0), R, rng)[0] for R in rotations]
+    return [cv2.resize(photo.image, (size, size), interpolation=cv2.INTER_CUBIC) for photo in photos]

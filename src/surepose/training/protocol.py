@@ -1,0 +1,85 @@
+"""The LINEMOD retrieval protocol: the best of 301 templates gives a crop's object and its view."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from surepose.features.aggregators import SIDE
+from surepose.features.devices import placement
+from surepose.features.extractor import read_taps, resized
+from surepose.features.reduction import Taps
+from surepose.features.similarity import TemplateMaps
+from surepose.geometry.poses import angle_between
+from surepose.io.digests import code_digest
+from surepose.io.store import Record, Store, open_hdf5
+from surepose.training.examples import Examples, TemplateBank
+
+BATCH = 8
+
+
+@dataclass(frozen=True)
+class Describer:
+    key: str
+    maps: Callable[[Taps], Tensor]
+
+
+class Search:
+    """Every crop of `crops` against every bank."""
+
+    def __init__(
+        self, store: Store, describer: Describer, banks: dict[int, TemplateBank], crops: Sequence[Examples]
+    ):
+        self.banks, self.crops = banks, crops
+        of_crops = [(each.features.stem, each.rows) for each in crops], describer.key, code_digest(__name__)
+        self.best = {
+            obj_id: store.record(
+                "searches", (bank.features.stem, of_crops), partial(_best, describer, bank, crops)
+            )
+            for obj_id, bank in banks.items()
+        }
+
+    def answers(self, index: int, gallery: Sequence[int], similarity: str, geodesic: bool) -> pd.DataFrame:
+        """For `crops[index]` and the objects of `gallery`: whether the object is right, and the error in degrees."""
+        crops = self.crops[index]
+        scores, templates = (
+            np.array([self.best[obj_id][str(index)][similarity][name] for obj_id in gallery])
+            for name in ("score", "template")
+        )
+        chosen = scores.argmax(0)
+        banks = [self.banks[gallery[choice]] for choice in chosen]
+        found = np.reshape(
+            [bank.rotations[templates[chosen[n], n]] for n, bank in enumerate(banks)], (-1, 1, 3, 3)
+        )
+        twins = crops.rotations[:, None] @ crops.part.symmetries.transforms[:, :3, :3]
+        view_angles = np.degrees(np.arccos((twins[..., 2, :] * found[..., 2, :]).sum(-1).clip(-1, 1)))
+        errors = angle_between(twins, found) if geodesic else view_angles
+        right = np.array([bank.part.key == crops.part.key for bank in banks], bool)
+        return pd.DataFrame({"right_object": right, "error": errors.min(1)})
+
+
+@torch.no_grad()
+def _best(describer: Describer, bank: TemplateBank, crops: Sequence[Examples]) -> Record:
+    maps = torch.cat([describer.maps(taps).to(placement()[1]) for taps in read_taps(bank.features, BATCH)])
+    masks = torch.from_numpy(bank.masks).float().unflatten(1, (1, SIDE, SIDE))
+    templates = TemplateMaps(maps, resized(masks, round(maps.shape[1] ** 0.5)).flatten(1))
+    del maps
+    record: Record = {}
+    for index, each in enumerate(crops):
+        record[str(index)] = found = {
+            name: {"score": np.zeros(len(each)), "template": np.zeros(len(each), int)}
+            for name in ("thresholded", "discounted")
+        }
+        with open_hdf5(each.features) as file:
+            for start in range(0, len(each), BATCH):
+                batch = slice(start, start + BATCH)
+                taps = [torch.from_numpy(file[str(tap)][each.rows[batch]]) for tap in range(len(file))]
+                for name, similarities in templates.similarities(describer.maps(taps)).items():
+                    found[name]["score"][batch], found[name]["template"][batch] = (
+                        x.cpu().numpy() for x in similarities.max(1)
+                    )
+    return record

@@ -1,0 +1,84 @@
+if config["boxes"] == "detect":
+
+    rule detect:
+        """Search a shard's photos for every object."""
+        input:
+            each_object(rules.build_gallery.output.receipt),
+            aggregator=USED_AGGREGATOR,
+        output:
+            boxes=SHARD + "/boxes.json",
+        log:
+            LOGS + "/detect/{shard}.log",
+        conda:
+            ENVIRONMENT
+        threads: 1
+        resources:
+            mem_mb=3500,
+            runtime=120,
+        params:
+            photos=these_photos,
+            objects=all_objects,
+            templates=value(config["templates"]),
+            features=value(config["features"]),
+            store=value(PLAN.store),
+            rerun_on=watched("detect"),
+        script:
+            "../scripts/detect.py"
+
+else:
+
+    rule choose_boxes:
+        """Pick a shard's boxes from a detections file or the ground truth."""
+        input:
+            dataset_exists,
+        output:
+            boxes=SHARD + "/boxes.json",
+        log:
+            LOGS + "/choose_boxes/{shard}.log",
+        conda:
+            ENVIRONMENT
+        threads: 1
+        resources:
+            mem_mb=2000,
+            runtime=10,
+        params:
+            photos=these_photos,
+            obj_ids=object_ids,
+            source=value(config["boxes"]),
+            min_score=config["min_box_score"],
+            labels=box_labels,
+            rerun_on=watched("boxes", "boxes", labels=config["boxes"] in TRUE_BOXES),
+        script:
+            "../scripts/choose_boxes.py"
+
+
+rule cut_crops:
+    """Cut a crop around each of a shard's boxes."""
+    input:
+        boxes=SHARD + "/boxes.json",
+    output:
+        crops=SHARD + "/crops.h5",
+    log:
+        LOGS + "/cut_crops/{shard}.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=2000,
+        runtime=30,
+    params:
+        photos=these_photos,
+        obj_ids=object_ids,
+        size=config["features"]["size"],
+        rerun_on=watched("crops"),
+    script:
+        "../scripts/cut_crops.py"
+
+
+rule crops:
+    input:
+        each_shard(rules.cut_crops.output.crops),
+        rules.split.output,
+    output:
+        touch(RESULTS + "/work/crops.done"),
+    localrule: True

@@ -1,0 +1,70 @@
+rule embed_training_pictures:
+    """Run the backbone on an object's renders and labelled crops."""
+    input:
+        training_data_exists,
+        rules.embed_templates.output,
+    output:
+        receipt=OBJECT + "/training.json",
+    log:
+        LOGS + "/embed_training_pictures/{obj}.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=2000,
+        runtime=60,
+    params:
+        entry=this_object,
+        labelled=training_photos,
+        config=value(PLAN.settings("templates", "features", "aggregator")),
+        store=value(PLAN.store),
+        rerun_on=watched("aggregator"),
+    script:
+        "../scripts/embed_training_pictures.py"
+
+
+if PLAN.trains:
+
+    rule aggregator:
+        """Train the aggregator on cached features."""
+        input:
+            training_data_exists,
+            each_object(rules.embed_training_pictures.output.receipt),
+        output:
+            weights=AGGREGATOR,
+            curve=RESULTS + "/tables/training_curve.csv",
+        log:
+            LOGS + "/aggregator.log",
+        conda:
+            ENVIRONMENT
+        threads: workflow.cores
+        resources:
+            mem_mb=3000,
+            runtime=240,
+        params:
+            objects=all_objects,
+            labelled=training_photos,
+            photos_of_run=lambda wildcards: all_photos(wildcards) if training_photos(wildcards) else [],
+            config=value(PLAN.settings("templates", "features", "aggregator")),
+            store=value(PLAN.store),
+            rerun_on=watched("aggregator"),
+        script:
+            "../scripts/aggregator.py"
+
+else:
+
+    rule take_over_aggregator:
+        """Keep a copy of trained weights beside the calibration that depends on them."""
+        input:
+            config["aggregator"].get("weights", []),
+        output:
+            AGGREGATOR,
+        log:
+            LOGS + "/take_over_aggregator.log",
+        localrule: True
+        conda:
+            ENVIRONMENT
+        params:
+            rerun_on=PLAN.file_digests.get("aggregator.weights"),
+        shell:
+            "cp {input:q} {output:q} 2> {log:q}"
