@@ -17,6 +17,7 @@ include: "workflow/rules/retrieval_benchmark.smk"
 rule all:
     default_target: True
     input:
+        rules.record.output,
         rules.templates.output,
         rules.crops.output,
         rules.features.output,

@@ -146,3 +146,8 @@ def this_backbone(wildcards):
 
 def this_benchmark_run(wildcards):
     return {"backbone": wildcards.backbone, "aggregator": wildcards.aggregator, "split": int(wildcards.split)}
+
+
+def share_of_cores(jobs):
+    """One core a job is the most efficient, so a job gets more only where there are too few jobs."""
+    return lambda wildcards: max(1, min(8, (workflow.cores or 1) // len(getattr(plan(), jobs))))

@@ -11,7 +11,7 @@ if config["boxes"] == "detect":
             LOGS + "/detect/{shard}.log",
         conda:
             ENVIRONMENT
-        threads: 1
+        threads: share_of_cores("shards")
         resources:
             mem_mb=3500,
             runtime=120,

@@ -82,3 +82,22 @@ rule split:
         rerun_on=watched("split"),
     script:
         "../scripts/split.py"
+
+
+rule record:
+    """Note the run's complete settings, seeds included, and the versions that ran it."""
+    output:
+        record=RESULTS + "/run.json",
+    log:
+        LOGS + "/record.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=500,
+        runtime=5,
+    params:
+        config=value(config),
+        rerun_on=watched("record"),
+    script:
+        "../scripts/record.py"

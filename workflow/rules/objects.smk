@@ -8,7 +8,7 @@ rule render_templates:
         LOGS + "/render_templates/{obj}.log",
     conda:
         ENVIRONMENT
-    threads: 1
+    threads: share_of_cores("objects")
     resources:
         mem_mb=3500,
         runtime=30,
@@ -40,7 +40,7 @@ rule embed_templates:
         LOGS + "/embed_templates/{obj}.log",
     conda:
         ENVIRONMENT
-    threads: 1
+    threads: share_of_cores("objects")
     resources:
         mem_mb=2000,
         runtime=60,

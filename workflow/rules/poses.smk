@@ -9,7 +9,7 @@ rule embed_crops:
         LOGS + "/embed_crops/{shard}.log",
     conda:
         ENVIRONMENT
-    threads: 1
+    threads: share_of_cores("shards")
     resources:
         mem_mb=2000,
         runtime=60,
@@ -76,7 +76,7 @@ rule refine:
         LOGS + "/refine/{shard}.log",
     conda:
         ENVIRONMENT
-    threads: 1
+    threads: share_of_cores("shards")
     resources:
         mem_mb=2000,
         runtime=60,

@@ -9,7 +9,7 @@ rule embed_training_pictures:
         LOGS + "/embed_training_pictures/{obj}.log",
     conda:
         ENVIRONMENT
-    threads: 1
+    threads: share_of_cores("objects")
     resources:
         mem_mb=2000,
         runtime=60,

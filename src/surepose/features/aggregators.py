@@ -22,7 +22,7 @@ STARTING_GAIN = 10.0  # Adam's steps have a fixed size, and would soon drown sma
 
 
 class TapEncoder(nn.Module):
-    """Works at the tap's own resolution: enlarging it first, as the paper does, adds cost and no information."""
+    """Works at the tap's own resolution. The paper enlarges it first, which adds only cost."""
 
     mean: Tensor
 
@@ -97,7 +97,7 @@ class Aggregator(nn.Module):
 
 
 def side_by_side(taps: Taps, means: list[Tensor]) -> Tensor:
-    """The baseline with no aggregator: each tap centred and of unit length, at the finest tap's size up to SIDE."""
+    """The baseline with no aggregator: every tap, centred and of unit length."""
     side = min(max(tap.shape[-1] for tap in taps), SIDE)
     maps = [F.normalize(resized(tap - mean[:, None, None], side), dim=1) for tap, mean in zip(taps, means)]
     return torch.cat(maps, 1).flatten(2).mT / len(taps) ** 0.5

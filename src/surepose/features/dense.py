@@ -1,4 +1,4 @@
-"""Features over a whole photo, stitched from overlapping tiles, since attention's cost grows with the square."""
+"""Features over a whole photo, stitched from tiles, since attention's cost is quadratic."""
 
 import cv2
 import numpy as np

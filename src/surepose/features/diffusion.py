@@ -1,4 +1,4 @@
-"""Stable Diffusion's UNet as a feature extractor: one pass at timestep 0, with no noise and an empty prompt."""
+"""Stable Diffusion's UNet as a backbone: one pass at timestep 0, with no noise and an empty prompt."""
 
 from contextlib import suppress
 from pathlib import Path

@@ -112,7 +112,7 @@ class Extractor:
         needed, free = batches * bytes_each, shutil.disk_usage(self.store.root).free
         if needed > free:
             raise InputError(
-                f"{self.store.root}: this job's features need {needed / 1e9:.3g} GB, and {free / 1e9:.3g} GB are free.\n"
+                f"{self.store.root}: the features need {needed / 1e9:.3g} GB; {free / 1e9:.3g} GB are free.\n"
                 "Free some space, move `store`, or lower `features.megabytes`."
             )
         if batches * seconds_each > LONG_JOB_SECONDS:

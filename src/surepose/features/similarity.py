@@ -17,7 +17,7 @@ def masked_mean(crops: Tensor, templates: Tensor, masks: Tensor) -> Tensor:
 
 
 class TemplateMaps:
-    """One object's templates as unit maps (T, cells, D), with the share (T, cells) of each cell that it covers."""
+    """One object's templates: unit maps (T, cells, D), and the share (T, cells) that it covers of each."""
 
     def __init__(self, maps: Tensor, coverage: Tensor):
         side = round(coverage.shape[1] ** 0.5)
@@ -38,7 +38,7 @@ class TemplateMaps:
         templates explains, and weighs each cell by how well it is explained.
         """
         cosines = (crops[:, self.cells].to(self.maps).transpose(0, 1) @ self.maps).transpose(0, 1).float()
-        cosines = F.threshold_(cosines, THRESHOLD, 0)
+        cosines = F.threshold(cosines, THRESHOLD, 0, inplace=True)
         weighted = cosines * self.inner
         first = weighted.sum(1) / self.inner.sum(0).clamp(min=1e-6)
         witnesses = (

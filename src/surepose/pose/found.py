@@ -1,4 +1,4 @@
-"""Which of the detector's fits count as the part. The rule sees no list of targets, so it calibrates as it is used."""
+"""Which of the detector's fits count as the part. The rule sees no targets, in calibration or in use."""
 
 from collections.abc import Sequence
 

@@ -31,7 +31,7 @@ class LearnedGallery:
 
 
 def _pooled(aggregator: Aggregator, taps: Taps) -> Tensor:
-    """A box is not exact enough for cells finer than the matching grid's, and these take a quarter of the memory."""
+    """A box is not exact enough for cells finer than the matching grid's."""
     maps = aggregator(taps).mT.unflatten(2, (SIDE, SIDE))
     return F.normalize(resized(maps, GRID).flatten(2).mT, dim=2)
 

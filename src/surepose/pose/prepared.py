@@ -37,5 +37,5 @@ class Preparer:
         part = part_of(self.store, entry)
         templates = templates_of(self.store, part, self.template_settings)
         gallery = gallery_of(self.store, self.extractor, templates)
-        learned = self.aggregator and learned_gallery_of(self.extractor, templates, self.aggregator)
+        learned = learned_gallery_of(self.extractor, templates, self.aggregator) if self.aggregator else None
         return Prepared(self.extractor, part, templates, gallery, learned)

@@ -28,7 +28,7 @@ ANY_COLOUR_WEIGHT = 0.1  # paint and light vary, so the wrong colour weakens a v
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    """A photo's cells at one scale, whitened by the photo's own statistics so that its clutter counts little."""
+    """A photo's cells at one scale, whitened by their own statistics so that clutter counts little."""
 
     mean: Tensor
     whitening: Tensor

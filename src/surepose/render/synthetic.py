@@ -1,4 +1,4 @@
-"""Small synthetic photos of one mesh, with clutter, occluders and a camera's faults: training data for free."""
+"""Small synthetic photos of one mesh, with clutter, occluders and a camera's faults."""
 
 from functools import cache
 
@@ -45,7 +45,7 @@ def _random_light(rng: np.random.Generator) -> Light:
 def _with_lump(image: Array, rng: np.random.Generator, side: float, distance: float) -> Array:
     """Paste a lump `side` pixels across at `distance` pixels from the middle."""
     lumps = _props()[1]
-    placing = cv2.getRotationMatrix2D((SPRITE / 2, SPRITE / 2), rng.uniform(0, 360), side / SPRITE)
+    placing: Array = cv2.getRotationMatrix2D((SPRITE / 2, SPRITE / 2), rng.uniform(0, 360), side / SPRITE)
     angle = rng.uniform(0, 2 * np.pi)
     placing[:, 2] += (SIZE - SPRITE) / 2 + distance * np.array([np.cos(angle), np.sin(angle)])
     lump = cv2.warpAffine(lumps[rng.integers(len(lumps))], placing, (SIZE, SIZE))
@@ -65,7 +65,7 @@ def synthetic_photo(
 
     backgrounds = _props()[0]
     top, left = rng.integers(0, len(backgrounds[0]) - SIZE, 2)
-    image = backgrounds[rng.integers(len(backgrounds))][
+    image: Array = backgrounds[rng.integers(len(backgrounds))][
         top : top + SIZE, left : left + SIZE, rng.permutation(3)
     ]
     for _ in range(2):

@@ -40,7 +40,7 @@ def train_aggregator(
     for photo in photos_of_run:
         if photo["stamp"] and file_digest(Path(photo["path"])) in trained_on:
             raise InputError(
-                f"{photo['path']}: is also in `aggregator.photos`. Scores on training photos would void the bounds.\n"
+                f"{photo['path']}: is also in `aggregator.photos`, which would void the bounds.\n"
                 "Train on other photos, such as the dataset's `train` split."
             )
     aggregator, losses = train(extractor.store, config["aggregator"], examples, banks)

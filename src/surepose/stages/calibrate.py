@@ -143,7 +143,7 @@ def _taken_over(
 
 def _announce(calibration: Calibration, config: Record) -> None:
     if not calibration.objects and config["calibration"] != "none":
-        log.warning("No labelled photos, so no bounds. Set `calibration:` to an earlier calibration.json.")
+        log.warning("No labels, so no bounds. Set `calibration:` to an earlier calibration.json.")
     for entry in calibration.objects.values():
         scores = entry.scores["pose"]
         for epsilon in config["epsilon"]:

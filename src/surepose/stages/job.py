@@ -2,6 +2,7 @@
 
 import logging
 import os
+import resource
 import sys
 import time
 from collections.abc import Callable
@@ -37,4 +38,7 @@ def run_job(snakemake: Any, stage: Callable[..., None]) -> None:
     except Exception:
         log.exception("%s failed", snakemake.rule)
         sys.exit(1)
-    log.info("%s finished in %.1f s", snakemake.rule, time.perf_counter() - started)
+    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    log.info(
+        "%s finished in %.1f s, with at most %.0f MB", snakemake.rule, time.perf_counter() - started, peak_mb
+    )

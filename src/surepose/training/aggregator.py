@@ -40,7 +40,7 @@ def info_nce(aggregator: Aggregator, batch: Batch) -> Tensor:
 
 
 def untrained(settings: Record, banks: Sequence[TemplateBank]) -> Aggregator:
-    """It starts as the templates' principal components, so a few objects need not teach it what the backbone knows."""
+    """It starts as the templates' principal components: a few objects cannot teach it all afresh."""
     with torch.random.fork_rng():
         torch.manual_seed(settings["seed"])
         shapes = [tap.shape[1:] for tap in next(read_taps(banks[0].features, 1))]
@@ -68,7 +68,7 @@ def split_for_validation(examples: Sequence[Examples], seed: int) -> tuple[list[
 def train(
     store: Store, settings: Record, examples: Sequence[Examples], banks: Sequence[TemplateBank]
 ) -> tuple[Aggregator, pd.DataFrame]:
-    """The epoch with the least validation loss, and the loss curve. It goes on from the store's last epoch."""
+    """The epoch with the least validation loss, and the loss curve. An interrupted run is resumed."""
     training, validation = (
         pairs_of(half, banks) for half in split_for_validation(examples, settings["seed"])
     )

@@ -44,7 +44,7 @@ class Search:
         }
 
     def answers(self, index: int, gallery: Sequence[int], similarity: str, geodesic: bool) -> pd.DataFrame:
-        """For `crops[index]` and the objects of `gallery`: whether the object is right, and the error in degrees."""
+        """For `crops[index]` among `gallery`: whether the object is right, and the error in degrees."""
         crops = self.crops[index]
         scores, templates = (
             np.array([self.best[obj_id][str(index)][similarity][name] for obj_id in gallery])
