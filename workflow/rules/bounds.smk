@@ -9,9 +9,9 @@ rule calibration:
         split=rules.split.output.split,
         aggregator=USED_AGGREGATOR,
     output:
-        calibration=RESULTS + "/calibration.json",
+        calibration=f"{RESULTS}/calibration.json",
     log:
-        LOGS + "/calibration.log",
+        f"{LOGS}/calibration.log",
     priority: 1
     conda:
         ENVIRONMENT
@@ -51,9 +51,9 @@ rule bound:
         calibration=rules.calibration.output.calibration,
         split=rules.split.output.split,
     output:
-        rows=SHARD + "/bounds.csv",
+        rows=f"{SHARD}/bounds.csv",
     log:
-        LOGS + "/bound/{shard}.log",
+        f"{LOGS}/bound/{{shard}}.log",
     conda:
         ENVIRONMENT
     threads: 1
@@ -76,9 +76,9 @@ rule bounds:
     input:
         rows=each_shard(rules.bound.output.rows),
     output:
-        bounds=RESULTS + "/bounds.csv",
+        bounds=f"{RESULTS}/bounds.csv",
     log:
-        LOGS + "/bounds.log",
+        f"{LOGS}/bounds.log",
     conda:
         ENVIRONMENT
     threads: 1

@@ -18,17 +18,17 @@ given = workflow.config_settings
 config = checked(lambda: load_config(list(given.configfiles), dict(given.config)))
 PLAN = checked(lambda: Plan(config))
 RESULTS = PLAN.results
-OBJECT = RESULTS + "/work/objects/{obj}"
-SHARD = RESULTS + "/work/photos/{shard}"
-WEIGHTS = RESULTS + "/work/weights/{backbone}.json"
+OBJECT = f"{RESULTS}/work/objects/{{obj}}"
+SHARD = f"{RESULTS}/work/photos/{{shard}}"
+WEIGHTS = f"{RESULTS}/work/weights/{{backbone}}.json"
 MAIN_WEIGHTS = WEIGHTS.replace("{backbone}", MAIN_BACKBONE)
-BENCHMARK = RESULTS + "/work/benchmark/{backbone}"
-AGGREGATOR = RESULTS + "/aggregator.safetensors"
+BENCHMARK = f"{RESULTS}/work/benchmark/{{backbone}}"
+AGGREGATOR = f"{RESULTS}/aggregator.safetensors"
 USED_AGGREGATOR = (
     [] if config["aggregator"]["kind"] == "none" and "weights" not in config["aggregator"] else AGGREGATOR
 )
 BENCHMARK_SOURCES = [role for role in ("dataset", "occluded") if role in PLAN.sources]
-LOGS = RESULTS + "/logs"
+LOGS = f"{RESULTS}/logs"
 ENVIRONMENT = Path(workflow.basedir) / "envs" / "surepose.yaml"
 
 

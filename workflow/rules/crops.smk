@@ -6,9 +6,9 @@ if config["boxes"] == "detect":
             each_object(rules.build_gallery.output.receipt),
             aggregator=USED_AGGREGATOR,
         output:
-            boxes=SHARD + "/boxes.json",
+            boxes=f"{SHARD}/boxes.json",
         log:
-            LOGS + "/detect/{shard}.log",
+            f"{LOGS}/detect/{{shard}}.log",
         conda:
             ENVIRONMENT
         threads: share_of_cores("shards")
@@ -32,9 +32,9 @@ else:
         input:
             dataset_exists,
         output:
-            boxes=SHARD + "/boxes.json",
+            boxes=f"{SHARD}/boxes.json",
         log:
-            LOGS + "/choose_boxes/{shard}.log",
+            f"{LOGS}/choose_boxes/{{shard}}.log",
         conda:
             ENVIRONMENT
         threads: 1
@@ -55,11 +55,11 @@ else:
 rule cut_crops:
     """Cut a crop around each of a shard's boxes."""
     input:
-        boxes=SHARD + "/boxes.json",
+        boxes=f"{SHARD}/boxes.json",
     output:
-        crops=SHARD + "/crops.h5",
+        crops=f"{SHARD}/crops.h5",
     log:
-        LOGS + "/cut_crops/{shard}.log",
+        f"{LOGS}/cut_crops/{{shard}}.log",
     conda:
         ENVIRONMENT
     threads: 1
@@ -80,5 +80,5 @@ rule crops:
         each_shard(rules.cut_crops.output.crops),
         rules.split.output,
     output:
-        touch(RESULTS + "/work/crops.done"),
+        touch(f"{RESULTS}/work/crops.done"),
     localrule: True

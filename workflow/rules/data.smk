@@ -3,9 +3,9 @@ if "made_up" in PLAN.source:
     checkpoint scenes:
         """Render made-up parts in clutter, as a BOP dataset."""
         output:
-            folder=directory(RESULTS + "/scenes"),
+            folder=directory(f"{RESULTS}/scenes"),
         log:
-            LOGS + "/scenes.log",
+            f"{LOGS}/scenes.log",
         conda:
             ENVIRONMENT
         threads: workflow.cores
@@ -23,9 +23,9 @@ if "made_up" in PLAN.source:
 checkpoint download:
     """Fetch BOP's archives into a dataset's folder."""
     output:
-        receipt=RESULTS + "/work/downloads/{role}.json",
+        receipt=f"{RESULTS}/work/downloads/{{role}}.json",
     log:
-        LOGS + "/download/{role}.log",
+        f"{LOGS}/download/{{role}}.log",
     localrule: True
     conda:
         ENVIRONMENT
@@ -45,7 +45,7 @@ rule weights:
     output:
         receipt=WEIGHTS,
     log:
-        LOGS + "/weights/{backbone}.log",
+        f"{LOGS}/weights/{{backbone}}.log",
     localrule: True
     conda:
         ENVIRONMENT
@@ -66,9 +66,9 @@ rule split:
     input:
         dataset_exists,
     output:
-        split=RESULTS + "/split.csv",
+        split=f"{RESULTS}/split.csv",
     log:
-        LOGS + "/split.log",
+        f"{LOGS}/split.log",
     conda:
         ENVIRONMENT
     threads: 1
@@ -87,9 +87,9 @@ rule split:
 rule record:
     """Note the run's complete settings, seeds included, and the versions that ran it."""
     output:
-        record=RESULTS + "/run.json",
+        record=f"{RESULTS}/run.json",
     log:
-        LOGS + "/record.log",
+        f"{LOGS}/record.log",
     conda:
         ENVIRONMENT
     threads: 1

@@ -3,9 +3,9 @@ rule render_templates:
     input:
         dataset_exists,
     output:
-        receipt=OBJECT + "/templates.json",
+        receipt=f"{OBJECT}/templates.json",
     log:
-        LOGS + "/render_templates/{obj}.log",
+        f"{LOGS}/render_templates/{{obj}}.log",
     conda:
         ENVIRONMENT
     threads: share_of_cores("objects")
@@ -25,7 +25,7 @@ rule templates:
     input:
         each_object(rules.render_templates.output.receipt),
     output:
-        touch(RESULTS + "/work/templates.done"),
+        touch(f"{RESULTS}/work/templates.done"),
     localrule: True
 
 
@@ -35,9 +35,9 @@ rule embed_templates:
         rules.render_templates.output,
         MAIN_WEIGHTS,
     output:
-        receipt=OBJECT + "/features.json",
+        receipt=f"{OBJECT}/features.json",
     log:
-        LOGS + "/embed_templates/{obj}.log",
+        f"{LOGS}/embed_templates/{{obj}}.log",
     conda:
         ENVIRONMENT
     threads: share_of_cores("objects")
@@ -60,9 +60,9 @@ rule build_gallery:
         rules.embed_templates.output,
         aggregator=USED_AGGREGATOR,
     output:
-        receipt=OBJECT + "/gallery.json",
+        receipt=f"{OBJECT}/gallery.json",
     log:
-        LOGS + "/build_gallery/{obj}.log",
+        f"{LOGS}/build_gallery/{{obj}}.log",
     conda:
         ENVIRONMENT
     threads: 1

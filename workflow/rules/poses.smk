@@ -4,9 +4,9 @@ rule embed_crops:
         MAIN_WEIGHTS,
         crops=rules.cut_crops.output.crops,
     output:
-        receipt=SHARD + "/features.json",
+        receipt=f"{SHARD}/features.json",
     log:
-        LOGS + "/embed_crops/{shard}.log",
+        f"{LOGS}/embed_crops/{{shard}}.log",
     conda:
         ENVIRONMENT
     threads: share_of_cores("shards")
@@ -26,7 +26,7 @@ rule features:
         each_object(rules.embed_templates.output.receipt),
         each_shard(rules.embed_crops.output.receipt),
     output:
-        touch(RESULTS + "/work/features.done"),
+        touch(f"{RESULTS}/work/features.done"),
     localrule: True
 
 
@@ -38,9 +38,9 @@ rule retrieve:
         crops=rules.cut_crops.output.crops,
         aggregator=USED_AGGREGATOR,
     output:
-        hypotheses=SHARD + "/hypotheses.h5",
+        hypotheses=f"{SHARD}/hypotheses.h5",
     log:
-        LOGS + "/retrieve/{shard}.log",
+        f"{LOGS}/retrieve/{{shard}}.log",
     conda:
         ENVIRONMENT
     threads: 1
@@ -62,7 +62,7 @@ rule retrieval:
     input:
         each_shard(rules.retrieve.output.hypotheses),
     output:
-        touch(RESULTS + "/work/retrieval.done"),
+        touch(f"{RESULTS}/work/retrieval.done"),
     localrule: True
 
 
@@ -71,9 +71,9 @@ rule refine:
     input:
         hypotheses=rules.retrieve.output.hypotheses,
     output:
-        fits=SHARD + "/fits.h5",
+        fits=f"{SHARD}/fits.h5",
     log:
-        LOGS + "/refine/{shard}.log",
+        f"{LOGS}/refine/{{shard}}.log",
     conda:
         ENVIRONMENT
     threads: share_of_cores("shards")
@@ -96,9 +96,9 @@ rule keypoints:
     input:
         fits=rules.refine.output.fits,
     output:
-        observations=SHARD + "/observations.h5",
+        observations=f"{SHARD}/observations.h5",
     log:
-        LOGS + "/keypoints/{shard}.log",
+        f"{LOGS}/keypoints/{{shard}}.log",
     conda:
         ENVIRONMENT
     threads: 1
@@ -120,10 +120,10 @@ rule poses:
     input:
         observations=each_shard(rules.keypoints.output.observations),
     output:
-        poses=RESULTS + "/poses.csv",
-        detections=RESULTS + "/detections.csv",
+        poses=f"{RESULTS}/poses.csv",
+        detections=f"{RESULTS}/detections.csv",
     log:
-        LOGS + "/poses.log",
+        f"{LOGS}/poses.log",
     conda:
         ENVIRONMENT
     threads: 1

@@ -4,9 +4,9 @@ rule embed_for_benchmark:
         benchmark_data_exists,
         WEIGHTS,
     output:
-        receipt=BENCHMARK + "/objects/{obj}.json",
+        receipt=f"{BENCHMARK}/objects/{{obj}}.json",
     log:
-        LOGS + "/embed_for_benchmark/{backbone}_{obj}.log",
+        f"{LOGS}/embed_for_benchmark/{{backbone}}_{{obj}}.log",
     conda:
         ENVIRONMENT
     threads: 1
@@ -29,10 +29,10 @@ rule run_benchmark_split:
     input:
         benchmark_features,
     output:
-        crops=BENCHMARK + "/{aggregator}_{split}/crops.csv",
-        curve=BENCHMARK + "/{aggregator}_{split}/training_curve.csv",
+        crops=f"{BENCHMARK}/{{aggregator}}_{{split}}/crops.csv",
+        curve=f"{BENCHMARK}/{{aggregator}}_{{split}}/training_curve.csv",
     log:
-        LOGS + "/run_benchmark_split/{backbone}_{aggregator}_{split}.log",
+        f"{LOGS}/run_benchmark_split/{{backbone}}_{{aggregator}}_{{split}}.log",
     conda:
         ENVIRONMENT
     threads: 1
@@ -61,10 +61,10 @@ rule retrieval_benchmark:
             split=[1, 2, 3],
         ),
     output:
-        table=RESULTS + "/tables/retrieval.csv",
-        by_visibility=RESULTS + "/tables/retrieval_by_visibility.csv",
+        table=f"{RESULTS}/tables/retrieval.csv",
+        by_visibility=f"{RESULTS}/tables/retrieval_by_visibility.csv",
     log:
-        LOGS + "/retrieval_benchmark.log",
+        f"{LOGS}/retrieval_benchmark.log",
     conda:
         ENVIRONMENT
     threads: 1

@@ -3,11 +3,11 @@ rule tabulate_accuracy:
     input:
         poses=rules.poses.output.poses,
     output:
-        errors=RESULTS + "/tables/errors.csv",
-        accuracy=RESULTS + "/tables/accuracy.csv",
-        visibility=RESULTS + "/tables/accuracy_by_visibility.csv",
+        errors=f"{RESULTS}/tables/errors.csv",
+        accuracy=f"{RESULTS}/tables/accuracy.csv",
+        visibility=f"{RESULTS}/tables/accuracy_by_visibility.csv",
     log:
-        LOGS + "/tabulate_accuracy.log",
+        f"{LOGS}/tabulate_accuracy.log",
     conda:
         ENVIRONMENT
     threads: 1
@@ -32,11 +32,11 @@ rule tabulate_bounds:
         split=rules.split.output.split,
         errors=rules.tabulate_accuracy.output.errors,
     output:
-        checks=RESULTS + "/tables/bound_checks.csv",
-        coverage=RESULTS + "/tables/coverage.csv",
-        averages=RESULTS + "/tables/ransag.csv",
+        checks=f"{RESULTS}/tables/bound_checks.csv",
+        coverage=f"{RESULTS}/tables/coverage.csv",
+        averages=f"{RESULTS}/tables/ransag.csv",
     log:
-        LOGS + "/tabulate_bounds.log",
+        f"{LOGS}/tabulate_bounds.log",
     conda:
         ENVIRONMENT
     threads: 1
@@ -58,5 +58,5 @@ rule tables:
     input:
         table_files,
     output:
-        touch(RESULTS + "/work/tables.done"),
+        touch(f"{RESULTS}/work/tables.done"),
     localrule: True

@@ -4,9 +4,9 @@ rule embed_training_pictures:
         training_data_exists,
         rules.embed_templates.output,
     output:
-        receipt=OBJECT + "/training.json",
+        receipt=f"{OBJECT}/training.json",
     log:
-        LOGS + "/embed_training_pictures/{obj}.log",
+        f"{LOGS}/embed_training_pictures/{{obj}}.log",
     conda:
         ENVIRONMENT
     threads: share_of_cores("objects")
@@ -32,9 +32,9 @@ if PLAN.trains:
             each_object(rules.embed_training_pictures.output.receipt),
         output:
             weights=AGGREGATOR,
-            curve=RESULTS + "/tables/training_curve.csv",
+            curve=f"{RESULTS}/tables/training_curve.csv",
         log:
-            LOGS + "/aggregator.log",
+            f"{LOGS}/aggregator.log",
         conda:
             ENVIRONMENT
         threads: workflow.cores
@@ -60,7 +60,7 @@ else:
         output:
             AGGREGATOR,
         log:
-            LOGS + "/take_over_aggregator.log",
+            f"{LOGS}/take_over_aggregator.log",
         localrule: True
         conda:
             ENVIRONMENT
