@@ -1,3 +1,4 @@
+import os
 import sys
 import time
 from pathlib import Path
@@ -30,6 +31,15 @@ USED_AGGREGATOR = (
 BENCHMARK_SOURCES = [role for role in ("dataset", "occluded") if role in PLAN.sources]
 LOGS = f"{RESULTS}/logs"
 ENVIRONMENT = Path(workflow.basedir) / "envs" / "surepose.yaml"
+os.environ.update(SUREPOSE_WORKFLOW=str(workflow.basedir))  # for envs/surepose.post-deploy.sh
+
+# A cluster job reads this file again, with its whole node as `--cores`. It inherits the submitter's
+# figure instead, or it would claim more threads than were booked for it.
+if workflow.is_main_process:
+    os.environ.update(SUREPOSE_CORES=str(workflow.resource_settings.cores or 1))
+CORES = int(os.environ.get("SUREPOSE_CORES", 1))
+# For a job that runs a network. Asking for a GPU where the run has none would stop a cluster of CPUs.
+GPUS = 1 if workflow.global_resources.get("gpu").value else 0
 
 
 wildcard_constraints:
@@ -150,4 +160,4 @@ def this_benchmark_run(wildcards):
 
 def share_of_cores(jobs):
     """One core a job is the most efficient, so a job gets more only where there are too few jobs."""
-    return lambda wildcards: max(1, min(8, (workflow.cores or 1) // len(getattr(plan(), jobs))))
+    return lambda wildcards: max(1, min(8, CORES // len(getattr(plan(), jobs))))

@@ -15,6 +15,7 @@ if config["boxes"] == "detect":
         resources:
             mem_mb=3500,
             runtime=120,
+            gpu=GPUS,
         params:
             photos=these_photos,
             objects=all_objects,

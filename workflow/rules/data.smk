@@ -8,7 +8,7 @@ if "made_up" in PLAN.source:
             f"{LOGS}/scenes.log",
         conda:
             ENVIRONMENT
-        threads: workflow.cores
+        threads: CORES
         resources:
             mem_mb=2000,
             runtime=60,
@@ -69,6 +69,7 @@ rule split:
         split=f"{RESULTS}/split.csv",
     log:
         f"{LOGS}/split.log",
+    localrule: True
     conda:
         ENVIRONMENT
     threads: 1
@@ -90,6 +91,7 @@ rule record:
         record=f"{RESULTS}/run.json",
     log:
         f"{LOGS}/record.log",
+    localrule: True
     conda:
         ENVIRONMENT
     threads: 1

@@ -44,6 +44,7 @@ rule embed_templates:
     resources:
         mem_mb=2000,
         runtime=60,
+        gpu=GPUS,
     params:
         entry=this_object,
         templates=value(config["templates"]),
@@ -69,6 +70,7 @@ rule build_gallery:
     resources:
         mem_mb=2000,
         runtime=20,
+        gpu=GPUS,
     params:
         entry=this_object,
         templates=value(config["templates"]),

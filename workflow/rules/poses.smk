@@ -13,6 +13,7 @@ rule embed_crops:
     resources:
         mem_mb=2000,
         runtime=60,
+        gpu=GPUS,
     params:
         features=value(config["features"]),
         store=value(PLAN.store),
@@ -47,6 +48,7 @@ rule retrieve:
     resources:
         mem_mb=3500,
         runtime=60,
+        gpu=GPUS,
     params:
         objects=all_objects,
         templates=value(config["templates"]),
@@ -80,6 +82,7 @@ rule refine:
     resources:
         mem_mb=2000,
         runtime=60,
+        gpu=GPUS,
     params:
         photos=these_photos,
         objects=all_objects,

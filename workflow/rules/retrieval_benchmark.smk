@@ -13,6 +13,7 @@ rule embed_for_benchmark:
     resources:
         mem_mb=3500,
         runtime=120,
+        gpu=GPUS,
     params:
         entry=this_object,
         sources=benchmark_sources,
@@ -39,6 +40,7 @@ rule run_benchmark_split:
     resources:
         mem_mb=4000,
         runtime=480,
+        gpu=GPUS,
     params:
         objects=all_objects,
         sources=benchmark_sources,

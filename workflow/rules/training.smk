@@ -13,6 +13,7 @@ rule embed_training_pictures:
     resources:
         mem_mb=2000,
         runtime=60,
+        gpu=GPUS,
     params:
         entry=this_object,
         labelled=training_photos,
@@ -37,10 +38,11 @@ if PLAN.trains:
             f"{LOGS}/aggregator.log",
         conda:
             ENVIRONMENT
-        threads: workflow.cores
+        threads: CORES
         resources:
             mem_mb=3000,
             runtime=240,
+            gpu=GPUS,
         params:
             objects=all_objects,
             labelled=training_photos,
@@ -64,6 +66,10 @@ else:
         localrule: True
         conda:
             ENVIRONMENT
+        threads: 1
+        resources:
+            mem_mb=100,
+            runtime=5,
         params:
             rerun_on=PLAN.file_digests.get("aggregator.weights"),
         shell:
