@@ -11,6 +11,7 @@ include: "workflow/rules/crops.smk"
 include: "workflow/rules/poses.smk"
 include: "workflow/rules/bounds.smk"
 include: "workflow/rules/tables.smk"
+include: "workflow/rules/report.smk"
 include: "workflow/rules/retrieval_benchmark.smk"
 
 
@@ -25,3 +26,4 @@ rule all:
         rules.poses.output,
         rules.bounds.output,
         rules.tables.output,
+        rules.report.output,

@@ -15,10 +15,10 @@ SIZE = 384
 COLOURS = (0, 255, 90), (255, 60, 200), (0, 200, 255), (255, 200, 0)
 
 
-def outline(camera: Camera, mesh: Mesh, pose: Pose) -> list[Array]:
+def outline(camera: Camera, mesh: Mesh, pose: Pose, size: int = SIZE) -> list[Array]:
     """The silhouette's closed curves, holes included, in the photo's pixels. `mesh` is centred."""
-    window = window_around(pose.apply(mesh.hull), aim_at(pose.t), SIZE, 1.05)
-    mask = draw(mesh, window.from_camera @ pose, window.K, (SIZE, SIZE)).mask
+    window = window_around(pose.apply(mesh.hull), aim_at(pose.t), size, 1.05)
+    mask = draw(mesh, window.from_camera @ pose, window.K, (size, size)).mask
     curves, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     return [camera.pixels(window.rays(curve[:, 0])) for curve in curves]
 

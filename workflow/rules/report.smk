@@ -1,0 +1,69 @@
+from surepose.report.page import template_digests
+
+
+rule plot_bounds:
+    """Plot each bound against its true error."""
+    input:
+        checks=rules.tabulate_bounds.output.checks,
+    output:
+        plot=f"{RESULTS}/tables/bound_against_error.png",
+    log:
+        f"{LOGS}/plot_bounds.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=10,
+    params:
+        config=value(PLAN.settings("methods", "epsilon")),
+        rerun_on=watched("report_plot"),
+    script:
+        "../scripts/report_plot.py"
+
+
+rule report:
+    """Write the run's results as one page."""
+    input:
+        crops=each_shard(rules.cut_crops.output.crops),
+        observations=each_shard(rules.keypoints.output.observations),
+        detections=rules.poses.output.detections,
+        bounds=rules.bounds.output.bounds,
+        calibration=rules.calibration.output.calibration,
+        split=rules.split.output.split,
+        tables=table_files,
+        plot=lambda wildcards: rules.plot_bounds.output.plot if table_files(wildcards) else [],
+        curve=rules.aggregator.output.curve if PLAN.trains else [],
+    output:
+        page=f"{RESULTS}/report.html",
+    log:
+        f"{LOGS}/report.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=2000,
+        runtime=30,
+    params:
+        logs=value(LOGS),
+        objects=all_objects,
+        shards=lambda wildcards: list(plan().shards.values()),
+        labels=all_labels,
+        config=value(
+            PLAN.settings(
+                "name",
+                "boxes",
+                "templates",
+                "features",
+                "aggregator",
+                "methods",
+                "epsilon",
+                "confidence",
+                "decline_below",
+                "tolerance",
+            )
+        ),
+        store=value(PLAN.store),
+        rerun_on=lambda wildcards: watched("report", labels=True)(wildcards) + template_digests(),
+    script:
+        "../scripts/report.py"
