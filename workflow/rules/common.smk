@@ -52,11 +52,13 @@ wildcard_constraints:
 
 def plan(*other_sources):
     """The plan, once the dataset and `other_sources` exist."""
-    if "made_up" in PLAN.source:
-        checkpoints.scenes.get()
-    for role in ("dataset", *other_sources):
-        if role in PLAN.downloads:
-            checkpoints.download.get(role=role)
+    # A cluster job knows its own rule alone, so it never sees a checkpoint finish. The submitter did.
+    if workflow.is_main_process:
+        if "made_up" in PLAN.source:
+            checkpoints.scenes.get()
+        for role in ("dataset", *other_sources):
+            if role in PLAN.downloads:
+                checkpoints.download.get(role=role)
     checked(lambda: PLAN.dataset)
     return PLAN
 
