@@ -158,7 +158,7 @@ class Estimator:
         method: str = "pose",
         camera_pose: File | Pose | None = None,
     ) -> list[Estimate]:
-        """The best first, and never empty. Without a `box` (x, y, width, height) or a mask, it finds every copy."""
+        """The best first, never empty. With no `box` (x, y, width, height) or mask, all copies are found."""
         given = check_request(photo, box, mask, epsilon, method)
         to_robot = read_pose(Path(camera_pose)) if isinstance(camera_pose, str | PathLike) else camera_pose
         if self._calibration:

@@ -1,6 +1,7 @@
 """surepose estimate"""
 
 import json as json_format
+import math
 from pathlib import Path
 from typing import Any
 
@@ -74,13 +75,20 @@ def _in_words(found: Estimate) -> str:
     if not (bound := found.bound):
         return "\n".join([*lines, f"No bound. {found.message}"])
     lines.append(
-        f"With probability {1 - bound.epsilon:g}, within {bound.rotation_deg:.3g} deg and {bound.translation_mm:.3g} mm."
+        f"With probability {1 - bound.epsilon:g}, within {_up(bound.rotation_deg)} deg "
+        f"and {_up(bound.translation_mm)} mm."
     )
     if bound.surface_mm is not None:
         lines.append(
-            f"Sideways {bound.lateral_mm:.3g} mm, in depth {bound.depth_mm:.3g} mm, any point of the part {bound.surface_mm:.3g} mm."
+            f"Sideways {_up(bound.lateral_mm)} mm, in depth {_up(bound.depth_mm)} mm, "
+            f"any point of the part {_up(bound.surface_mm)} mm."
         )
     return "\n".join(lines)
+
+
+def _up(limit: Any) -> float:
+    """A limit must not be rounded down."""
+    return math.ceil(limit * 100) / 100
 
 
 def _pose_lines(frame: str, pose: Pose) -> list[str]:

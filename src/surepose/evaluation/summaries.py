@@ -52,7 +52,7 @@ def accuracy_by_visibility(targets: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame([{"visible_fraction": label, **_accuracy(group)} for label, group in groups])
 
 
-def median_over_targets(limits: pd.Series, targets: int) -> float:
+def median_over_targets(limits: Any, targets: int) -> float:
     """A target that was missed or declined counts as an infinite bound."""
     return median([*limits, *[np.inf] * (targets - len(limits))])
 

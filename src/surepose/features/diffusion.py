@@ -28,7 +28,7 @@ class StableDiffusion:
             torch.nn.Module.to(network.eval(), device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
             for network in (vae, unet)
         )
-        self.prompt = _empty_prompt(folder).to(device, dtype)
+        self.prompt = empty_prompt(folder).to(device, dtype)
         self.tapped = tapped_layers(unet, blocks)
         self.outputs: dict[torch.nn.Module, Tensor] = {}
         for layer in self.tapped:
@@ -58,7 +58,7 @@ def tapped_layers(unet: Any, blocks: list[int]) -> list[torch.nn.Module]:
 
 
 @torch.no_grad()
-def _empty_prompt(folder: Path) -> Tensor:
+def empty_prompt(folder: Path) -> Tensor:
     encoder = CLIPTextModel.from_pretrained(folder / "text_encoder").eval()
     length = encoder.config.max_position_embeddings
     tokens = CLIPTokenizer.from_pretrained(folder / "tokenizer")(

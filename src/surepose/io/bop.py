@@ -8,6 +8,8 @@ from typing import Any
 from surepose.errors import InputError
 from surepose.io.documents import read_json
 
+PhotoId = tuple[int, int]  # scene and image
+
 
 @contextmanager
 def reading(path: Path, expected: str) -> Iterator[Any]:

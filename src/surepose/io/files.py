@@ -9,10 +9,10 @@ from typing import Any
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, tag: str | None = None) -> Iterator[Path]:
     """Yield a name beside `path`, and move that file to `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.{path.name}")
+    draft = path.with_name(f".{tag or uuid.uuid4().hex}.{path.name}")
     try:
         yield draft
         draft.replace(path)

@@ -64,7 +64,8 @@ class Store:
             path.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(path.with_suffix(".lock")):
                 if not is_whole(path):
-                    with replacing(path) as draft, open_hdf5(draft, "w") as file:
+                    # Under the lock one draft name serves, so a killed job's gigabytes are not left for good.
+                    with replacing(path, "draft") as draft, open_hdf5(draft, "w") as file:
                         write(file)
                         file.attrs["key"] = path.stem
         return path

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from surepose.geometry.poses import Pose, nearest_rotation
-from surepose.io.bop import reading
+from surepose.io.bop import PhotoId, reading
 
 MIN_VISIBLE = 0.1  # BOP's rule for what counts as a target
-PhotoId = tuple[int, int]  # scene and image
 
 
 class Instance(NamedTuple):

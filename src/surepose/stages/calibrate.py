@@ -152,6 +152,6 @@ def _announce(calibration: Calibration, config: Record) -> None:
             else:
                 low, high = coverage_range(len(scores), epsilon, config.get("confidence"))
                 log.warning(
-                    "Object %s, epsilon %g: %d samples. Nine such calibrations in ten cover %.0f%% to %.0f%%.",
+                    "Object %s, epsilon %g: %d samples. Nine in ten such sets cover %.0f%% to %.0f%%.",
                     *(entry.name, epsilon, len(scores), 100 * low, 100 * high),
                 )

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from surepose.io.bop import PhotoId
 from surepose.io.store import Record, load
 from surepose.io.tables import read_table
-from surepose.io.truth import PhotoId
 from surepose.pose.boxes import REASONS
 from surepose.uncertainty.observation import Observation
 

@@ -1,0 +1,37 @@
+"""A finished, labelled run, opened for further measurements."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from surepose.geometry.poses import Pose
+from surepose.io.parts import part_of
+from surepose.io.store import Store
+from surepose.io.tables import read_table
+from surepose.io.truth import read_truth
+from surepose.stages.calibrate import accepted_with_truth
+from surepose.stages.observed import observed_photos
+from surepose.stages.plan import Plan, load_config
+from surepose.uncertainty.observation import Observation
+
+
+class FinishedRun:
+    """Photos are known here by their place in the dataset's order."""
+
+    def __init__(self, config: Path):
+        self.plan = Plan(load_config([config], {}))
+        self.results, self.dataset = Path(self.plan.results), self.plan.dataset
+        self.parts = {
+            entry["obj_id"]: part_of(Store(self.plan.store), entry) for entry in self.dataset.objects
+        }
+        self.places = {(photo["scene_id"], photo["im_id"]): n for n, photo in enumerate(self.dataset.photos)}
+        self.targets = read_table(self.results / "tables" / "errors.csv")
+        self.targets["photo"] = [self.places[ids] for ids in zip(self.targets.scene_id, self.targets.im_id)]
+
+    def accepted(self) -> Iterator[tuple[int, int, Observation, Pose | None]]:
+        """Each accepted detection's photo, object, observation and true pose, if it has one."""
+        truth, limit = read_truth(self.dataset.labelled_scenes), self.plan.config["decline_below"]
+        shards = [self.results / "work" / "photos" / shard / "observations.h5" for shard in self.plan.shards]
+        for photo_id, _, outcomes in observed_photos(shards):
+            for obj_id, part in self.parts.items():
+                for _, seen, pose in accepted_with_truth(part, obj_id, outcomes, truth[photo_id], limit):
+                    yield self.places[photo_id], obj_id, seen, pose

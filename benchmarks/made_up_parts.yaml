@@ -1,0 +1,10 @@
+# Machined grey parts and printed packaging in any orientation, found with no box.
+# Object ids follow the order of `parts`.
+name: made_up_parts
+dataset:
+  made_up:
+    parts: [bracket, plate, clamp, flange, carton, bottle]
+    photos: 40
+    seed: 1
+boxes: detect
+methods: [pose]

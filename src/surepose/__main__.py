@@ -1,0 +1,5 @@
+import sys
+
+from surepose.cli import main
+
+sys.exit(main())
