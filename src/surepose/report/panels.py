@@ -21,7 +21,7 @@ SIDE = 224
 SAMPLED_POSES = 8
 SAMPLING_TRIALS = 150
 MOST_CURVES = 12  # of one outline: a perforated sheet would fill the page with its holes
-SIMILARITY_RANGE = 0.0, 0.8
+SIMILARITY_RANGE = 0, 0.9
 
 
 def jpeg(image: Array) -> bytes:

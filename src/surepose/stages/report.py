@@ -88,7 +88,7 @@ def write_report(
         "config": config,
         "box_file": Path(config["boxes"]).name,
         "names": {
-            str(entry["obj_id"]): LMO_NAMES[entry["obj_id"]] if on_lmo else entry["name"] for entry in objects
+            str(entry["obj_id"]): LMO_NAMES[entry["obj_id"]] if on_lmo else _title(entry) for entry in objects
         },
         "method_titles": METHOD_TITLES,
         "photos": len(sources),
@@ -116,12 +116,18 @@ def write_report(
     content["gallery"] = {
         "cards": cards,
         "only_test": len(candidates) < content["poses"],
+        "thinned": len(cards) < len(candidates),
         "side": SIDE,
         "similarity_range": SIMILARITY_RANGE,
     }
     with replacing(page) as draft:
         # A file's name need not be valid Unicode.
         draft.write_text(render_page(**content), "utf-8", "replace")
+
+
+def _title(entry: ObjectEntry) -> str:
+    """BOP's objects have only numbers."""
+    return f"Object {entry['name']}" if entry["name"] == str(entry["obj_id"]) else entry["name"]
 
 
 def _bounders(path: Path, objects: list[ObjectEntry], config: Record, store: Store) -> dict[int, Bounder]:
