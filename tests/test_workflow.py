@@ -8,12 +8,23 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import ROOT, SMALL_RUN, run_workflow
+from test_report import assert_labelled_report
 
 from surepose.geometry.poses import project
 from surepose.io.tables import pose_from_cells
 
 PHOTO = ["scene_id", "im_id"]
-AFTER_CALIBRATION = {"calibration", "bound", "bounds", "tabulate_bounds", "tables", "report", "record", "all"}
+AFTER_CALIBRATION = {
+    "calibration",
+    "bound",
+    "bounds",
+    "tabulate_bounds",
+    "tables",
+    "plot_bounds",
+    "report",
+    "record",
+    "all",
+}
 
 
 def table(folder, name, run="small"):
@@ -58,6 +69,10 @@ def test_bounds_are_stated_or_their_absence_is_explained(small_run):
     assert (given.within_tolerance == ((given.rotation_deg <= 5) & (given.translation_mm <= 15))).all()
     checks = table(small_run, "tables/bound_checks.csv").query("status == 'ok'")
     assert checks[checks.in_set.astype(bool)].covered.all()
+
+
+def test_the_report_shows_a_labelled_run(small_run):
+    assert_labelled_report(small_run / "results" / "small")
 
 
 def test_a_second_run_does_nothing_and_a_new_epsilon_only_recalibrates(run_copy):

@@ -77,7 +77,7 @@ def synthetic_photo(
 
     coarse = int(SIZE * min(rng.uniform(50, 150) / across, 1))
     image = cv2.resize(image, (coarse, coarse), interpolation=cv2.INTER_AREA)
-    image += rng.standard_normal(image.shape, np.float32) * rng.uniform(0, 0.025)
+    image = image + rng.standard_normal(image.shape, np.float32) * rng.uniform(0, 0.025)
     image = cv2.resize(image, (SIZE, SIZE), interpolation=cv2.INTER_CUBIC).clip(0, 1) ** rng.uniform(0.8, 1.3)
     return Photo((255 * image).round().astype(np.uint8), Camera(K)), pose
 

@@ -1,6 +1,6 @@
 """Templates: an object rendered from a set of viewpoints, each picture then turned in its plane."""
 
-import importlib
+import importlib.util
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
+from surepose.errors import InputError
 from surepose.geometry.cameras import Camera
 from surepose.geometry.crops import Photo, Window, intrinsics, window_around
 from surepose.geometry.mesh import Mesh
@@ -87,11 +88,15 @@ class Templates:
 
 @cache
 def choose_renderer(wanted: str) -> str:
-    if wanted != "auto":
+    if wanted == "rasteriser":
         return wanted
     try:
         importlib.import_module("bpy")
     except ImportError as error:
+        if wanted == "blender":
+            raise InputError(
+                f"Blender is not available ({error}). Set `templates.renderer` to auto."
+            ) from error
         log.warning("Blender is not available (%s), so the rasteriser renders instead.", error)
         return "rasteriser"
     return "blender"
@@ -99,7 +104,9 @@ def choose_renderer(wanted: str) -> str:
 
 def templates_of(store: Store, part: Part, settings: Record) -> Templates:
     """Render the part, unless the store has the views already."""
-    ingredients = (part.mesh_key, settings["views"], settings["renderer"], code_digest(__name__))
+    # Importing Blender only to learn the key would slow every later job.
+    renderer = settings["renderer"] if importlib.util.find_spec("bpy") else "rasteriser"
+    ingredients = (part.mesh_key, settings["views"], renderer, code_digest(__name__))
     path = store.file(
         "templates", ingredients, lambda file: write_record(file, _render_views(part.mesh, settings))
     )

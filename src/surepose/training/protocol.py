@@ -1,6 +1,6 @@
 """The LINEMOD retrieval protocol: the best of 301 templates gives a crop's object and its view."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -20,6 +20,7 @@ from surepose.io.store import Record, Store, open_hdf5
 from surepose.training.examples import Examples, TemplateBank
 
 BATCH = 8
+GROUP_BYTES = 1e9
 
 
 @dataclass(frozen=True)
@@ -35,21 +36,19 @@ class Search:
         self, store: Store, describer: Describer, banks: dict[int, TemplateBank], crops: Sequence[Examples]
     ):
         self.banks, self.crops = banks, crops
-        of_crops = [(each.features.stem, each.rows) for each in crops], describer.key, code_digest(__name__)
-        self.best = {
-            obj_id: store.record(
-                "searches", (bank.features.stem, of_crops), partial(_best, describer, bank, crops)
-            )
-            for obj_id, bank in banks.items()
-        }
+        ingredients = (
+            [(obj_id, bank.features.stem) for obj_id, bank in banks.items()],
+            [(each.features.stem, each.rows) for each in crops],
+            describer.key,
+            code_digest(__name__),
+        )
+        self.best = store.record("searches", ingredients, partial(_best, describer, banks, crops))
 
     def answers(self, index: int, gallery: Sequence[int], similarity: str, geodesic: bool) -> pd.DataFrame:
         """For `crops[index]` among `gallery`: whether the object is right, and the error in degrees."""
         crops = self.crops[index]
-        scores, templates = (
-            np.array([self.best[obj_id][str(index)][similarity][name] for obj_id in gallery])
-            for name in ("score", "template")
-        )
+        best = [self.best[str(obj_id)][str(index)].get(similarity, np.zeros((2, 0))) for obj_id in gallery]
+        scores, templates = np.array(best)[:, 0], np.array(best)[:, 1].astype(int)
         chosen = scores.argmax(0)
         banks = [self.banks[gallery[choice]] for choice in chosen]
         found = np.reshape(
@@ -63,23 +62,35 @@ class Search:
 
 
 @torch.no_grad()
-def _best(describer: Describer, bank: TemplateBank, crops: Sequence[Examples]) -> Record:
-    maps = torch.cat([describer.maps(taps).to(placement()[1]) for taps in read_taps(bank.features, BATCH)])
-    masks = torch.from_numpy(bank.masks).float().unflatten(1, (1, SIDE, SIDE))
-    templates = TemplateMaps(maps, resized(masks, round(maps.shape[1] ** 0.5)).flatten(1))
-    del maps
-    record: Record = {}
-    for index, each in enumerate(crops):
-        record[str(index)] = found = {
-            name: {"score": np.zeros(len(each)), "template": np.zeros(len(each), int)}
-            for name in ("thresholded", "discounted")
-        }
-        with open_hdf5(each.features) as file:
-            for start in range(0, len(each), BATCH):
-                batch = slice(start, start + BATCH)
-                taps = [torch.from_numpy(file[str(tap)][each.rows[batch]]) for tap in range(len(file))]
-                for name, similarities in templates.similarities(describer.maps(taps)).items():
-                    found[name]["score"][batch], found[name]["template"][batch] = (
-                        x.cpu().numpy() for x in similarities.max(1)
-                    )
+def _best(describer: Describer, banks: dict[int, TemplateBank], crops: Sequence[Examples]) -> Record:
+    """By bank, then set of crops, then similarity: (2, crops) with the best score and its template."""
+    record: Record = {str(obj_id): {str(index): {} for index in range(len(crops))} for obj_id in banks}
+    for group in _in_groups(describer, banks):
+        for index, each in enumerate(crops):
+            with open_hdf5(each.features) as file:
+                for start in range(0, len(each), BATCH):
+                    batch = slice(start, start + BATCH)
+                    taps = [torch.from_numpy(file[str(tap)][each.rows[batch]]) for tap in range(len(file))]
+                    maps = describer.maps(taps).to(*placement())
+                    for obj_id, templates in group.items():
+                        found = record[str(obj_id)][str(index)]
+                        for name, similarities in templates.similarities(maps).items():
+                            best = found.setdefault(name, np.zeros((2, len(each))))
+                            best[:, batch] = [part.cpu().numpy() for part in similarities.max(1)]
     return record
+
+
+def _in_groups(describer: Describer, banks: dict[int, TemplateBank]) -> Iterator[dict[int, TemplateMaps]]:
+    """As many objects at once as memory allows, since the crops are described again for each group."""
+    group: dict[int, TemplateMaps] = {}
+    for obj_id, bank in banks.items():
+        maps = torch.cat(
+            [describer.maps(taps).to(placement()[1]) for taps in read_taps(bank.features, BATCH)]
+        )
+        masks = torch.from_numpy(bank.masks).float().unflatten(1, (1, SIDE, SIDE))
+        group[obj_id] = TemplateMaps(maps, resized(masks, round(maps.shape[1] ** 0.5)).flatten(1))
+        if sum(each.maps.nbytes for each in group.values()) > GROUP_BYTES:
+            yield group
+            group.clear()
+    if group:
+        yield group

@@ -16,7 +16,7 @@ def read_step(content: bytes, path: Path) -> list[Piece]:
     try:
         import cascadio
     except ImportError:
-        raise InputError(f"{path}: STEP needs an extra. Run: pip install 'surepose[step]'") from None
+        raise InputError(f"{path}: STEP needs surepose's `step` extra. Run: pip install cascadio") from None
     if b"ISO-10303-21" not in content[:1024] or b"END-ISO-10303-21" not in content:
         raise ValueError("it is not a complete ISO 10303-21 file")
     glb = cascadio.load(
