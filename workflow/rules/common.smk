@@ -33,13 +33,16 @@ LOGS = f"{RESULTS}/logs"
 ENVIRONMENT = Path(workflow.basedir) / "envs" / "surepose.yaml"
 os.environ.update(SUREPOSE_WORKFLOW=str(workflow.basedir))  # for envs/surepose.post-deploy.sh
 
-# A cluster job reads this file again, with its whole node as `--cores`. It inherits the submitter's
-# figure instead, or it would claim more threads than were booked for it.
+# A cluster job reads this file again, with its whole node as `--cores` and without `--resources`.
+# It inherits the submitter's figures instead, so that it claims what was booked for it.
 if workflow.is_main_process:
-    os.environ.update(SUREPOSE_CORES=str(workflow.resource_settings.cores or 1))
+    os.environ.update(
+        SUREPOSE_CORES=str(workflow.resource_settings.cores or 1),
+        SUREPOSE_GPUS=str(workflow.global_resources.get("gpu").value or 0),
+    )
 CORES = int(os.environ.get("SUREPOSE_CORES", 1))
 # For a job that runs a network. Asking for a GPU where the run has none would stop a cluster of CPUs.
-GPUS = 1 if workflow.global_resources.get("gpu").value else 0
+GPUS = min(1, int(os.environ.get("SUREPOSE_GPUS", 0)))
 
 
 wildcard_constraints:
