@@ -38,7 +38,7 @@ if PLAN.trains:
             f"{LOGS}/aggregator.log",
         conda:
             ENVIRONMENT
-        threads: CORES
+        threads: 1  # other counts round the gradients differently, which moves poses
         resources:
             mem_mb=3000,
             runtime=240,
