@@ -4,7 +4,7 @@ name: made_up_parts
 dataset:
   made_up:
     parts: [bracket, plate, clamp, flange, carton, bottle]
-    photos: 40
+    photos: 30
     seed: 1
 boxes: detect
 methods: [pose]

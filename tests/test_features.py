@@ -13,6 +13,7 @@ from transformers import Dinov2Model
 
 from surepose.errors import InputError
 from surepose.features import extractor as extractor_module
+from surepose.features.devices import placement
 from surepose.features.diffusion import empty_prompt, tapped_layers
 from surepose.features.extractor import Extractor, read_taps
 from surepose.features.imagenet import MEAN, STD
@@ -48,8 +49,9 @@ def test_dinov2_agrees_with_transformers():
     states = Dinov2Model.from_pretrained(model_folder(extractor.settings))(
         pixels, output_hidden_states=True
     ).hidden_states
+    least = 0.99999 if placement()[1] == torch.float32 else 0.995
     for tap, block in zip(extractor.taps(images), (3, 10), strict=True):
-        assert agreement(tap.flatten(2), states[block][:, 1:].mT) > 0.999
+        assert agreement(tap.flatten(2), states[block][:, 1:].mT) > least
 
 
 def test_resnet_gives_its_stages():

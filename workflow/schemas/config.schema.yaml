@@ -120,7 +120,11 @@ $defs:
             point: {$ref: "#/$defs/vector"}
 
 properties:
-  name: {type: string, pattern: '^\w([\w .+-]*\w)?$', maxLength: 100}
+  name:
+    type: string
+    maxLength: 100
+    pattern: '^\w[^\x00-\x1f/\\{}"''`$<>|;&*?]*$'
+    mend: It names a folder, so start it with a letter or digit, and leave out slashes, quotes and shell signs.
   dataset:
     type: object
     if: {required: [bop]}

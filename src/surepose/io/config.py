@@ -116,7 +116,12 @@ def _dotted(path: Sequence[Any]) -> str:
 
 def _explained(error: ValidationError) -> str:
     if error.validator != "additionalProperties":
-        return f"Config key `{_dotted(error.absolute_path) or '(top level)'}`: {error.message}."
+        cause = (
+            error.schema["mend"]
+            if error.validator == "pattern" and "mend" in error.schema
+            else f"{error.message}."
+        )
+        return f"Config key `{_dotted(error.absolute_path) or '(top level)'}`: {cause}"
     known = list(error.schema["properties"])
     if list(error.absolute_path) == ["dataset"] and "objects" in known:
         known += ["bop", "made_up"]

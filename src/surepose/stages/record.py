@@ -1,7 +1,7 @@
 """Stage: run.json, which says how a run's results were made."""
 
 import platform
-from importlib.metadata import distributions
+from importlib.metadata import distributions, version
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,6 @@ def record_run(record: Path, config: dict[str, Any]) -> None:
             "config": config,
             "python": platform.python_version(),
             "system": f"{platform.system()} {platform.machine()}",
-            "packages": dict(sorted((each.name, each.version) for each in distributions())),
+            "packages": {name: version(name) for name in sorted({each.name for each in distributions()})},
         },
     )
