@@ -13,7 +13,7 @@ from surepose.geometry.part import Part
 from surepose.geometry.poses import Pose
 from surepose.io.calibration_file import read_calibration, write_calibration
 from surepose.pose.fingerprint import SCORING_VERSION
-from surepose.pose.found import MIN_SCORE
+from surepose.pose.found import MIN_EVIDENCE, evidence
 from surepose.pose.heatmaps import keypoints_of, spread_keypoints
 from surepose.pose.presets import PRESETS, Preset
 from surepose.pose.tournament import best_fit
@@ -30,7 +30,8 @@ def test_the_scores_are_those_of_this_version():
     part = Part("", mesh, "", "", np.zeros(3), mesh.hull, symmetries, np.zeros((0, 4, 4)), "", np.zeros(3))
     shown = Pose(Rotation.from_rotvec([2.0, 0.6, -0.4]).as_matrix(), np.array([60.0, -40, 700]))
     image = draw(mesh, shown, K, SIZE).shaded(Light((0.5, -0.2, -1), 0.3, 0.9))
-    fit = best_fit(Photo((255 * image).astype(np.uint8), Camera(K)), part, [shown], PRESETS["default"])
+    photo = Photo((255 * image).astype(np.uint8), Camera(K))
+    fit = best_fit(photo, part, [shown], PRESETS["default"])
     points = spread_keypoints(part, 9)
     seen = fit.observed(K, points, keypoints_of(part, fit, points, K))
     # A label this far off makes the scores insensitive to the precision that the network runs in.
@@ -39,10 +40,8 @@ def test_the_scores_are_those_of_this_version():
     assert SCORING_VERSION == 1
     assert scores == pytest.approx([14.58, 8.89, 952], rel=0.05)
     assert 1 - fit.score == pytest.approx(0.00154, rel=0.15)
-    assert (MIN_SCORE, PRESETS) == (
-        0.5,
-        {"default": Preset(8, 4, (4, 2, 1, 1)), "fast": Preset(3, 1, (1, 1))},
-    )
+    assert evidence(photo, part, fit) - MIN_EVIDENCE == pytest.approx(0.94, abs=0.06)
+    assert (PRESETS["default"], PRESETS["fast"]) == (Preset(8, 4, (4, 2, 1, 1)), Preset(3, 1, (1, 1)))
 
 
 def test_a_stored_calibration_opens_whole(tmp_path):

@@ -33,7 +33,7 @@ from surepose.pose.fingerprint import (
     settings_of,
 )
 from surepose.pose.fit import Fit
-from surepose.pose.found import found_among
+from surepose.pose.found import evidence, found_among
 from surepose.pose.heatmaps import keypoints_of
 from surepose.pose.prepared import Preparer
 from surepose.pose.presets import PRESETS
@@ -166,7 +166,8 @@ class Estimator:
         boxes = [given] if given else detect(photo, self._prepared)
         fits = [fit for each in boxes if (fit := self._fit(photo, each))]
         if not given:
-            fits = [fits[index] for index in found_among(fits, self.part)]
+            evidences = [evidence(photo, self.part, fit) for fit in fits]
+            fits = [fits[index] for index in found_among(fits, evidences, self.part)]
         if not fits:
             status = "no_pose" if given else "not_found"
             return [Estimate(status, REASONS[status])]

@@ -14,6 +14,7 @@ from surepose.features.devices import placement
 from surepose.features.extractor import GRID, Extractor
 from surepose.geometry.crops import BOX_PADDING, Box
 from surepose.geometry.poses import Array
+from surepose.pose.colours import colour_likeness
 from surepose.pose.gallery import Gallery
 
 # For each level: cells along the photo's longer side, and the box sides that it looks for, as shares of that.
@@ -22,7 +23,6 @@ VOTES_PER_CELL = 3
 QUIET_SHARE = 0.7  # of a photo's cells, those least like the object, do not vote
 BINS = 128
 VOTE_SPREAD = 0.12  # of the box's side
-CHROMA_TOLERANCE = 0.25
 ANY_COLOUR_WEIGHT = 0.1  # paint and light vary, so the wrong colour weakens a vote without cancelling it
 
 
@@ -84,7 +84,7 @@ def _tally(level: Level, gallery: Gallery, coloured: bool) -> Array:
     word = torch.stack([each.indices for each in best], 1).cpu().numpy() + firsts[:-1]
     weights = (similarity - np.quantile(similarity, QUIET_SHARE)).clip(0) ** 2 / len(similarity)
     if coloured:
-        weights *= ANY_COLOUR_WEIGHT + _colour_likeness(level.colours[:, None], gallery.word_colours[word])
+        weights *= ANY_COLOUR_WEIGHT + colour_likeness(level.colours[:, None], gallery.word_colours[word])
     offsets = (
         (np.stack(np.divmod(gallery.word_cells[word], GRID)[::-1], -1) - (GRID - 1) / 2) * BOX_PADDING / GRID
     )
@@ -96,10 +96,3 @@ def _tally(level: Level, gallery: Gallery, coloured: bool) -> Array:
         ]
         tallies.append(cv2.GaussianBlur(votes, (0, 0), VOTE_SPREAD * side * BINS) * side)
     return np.array(tallies)
-
-
-def _colour_likeness(first: Array, second: Array) -> Array:
-    first, second = first / 255 + 0.08, second / 255 + 0.08  # dark pixels have no reliable hue
-    brightness = first.sum(-1, keepdims=True), second.sum(-1, keepdims=True)
-    chroma = np.abs(first / brightness[0] - second / brightness[1]).sum(-1)
-    return np.exp(-((chroma / CHROMA_TOLERANCE) ** 2) - np.log(brightness[0] / brightness[1])[..., 0] ** 2)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from surepose.geometry.crops import Photo
 from surepose.geometry.part import Part
 from surepose.geometry.poses import Array, Pose
 from surepose.io.dataset import ObjectEntry, PhotoEntry
@@ -15,7 +16,7 @@ from surepose.io.parts import part_of
 from surepose.io.photos import open_photo, photo_key
 from surepose.io.store import Record, Store, load, save
 from surepose.pose.fit import Fit
-from surepose.pose.found import found_among
+from surepose.pose.found import evidence, found_among
 from surepose.pose.presets import PRESETS, REFINER_WEIGHTS
 from surepose.pose.tournament import best_fit
 
@@ -45,24 +46,28 @@ def refine(
             found |= outcome
         record["seconds"] += result["seconds"]
         if detecting:
+            photo = open_photo(entry)
             confirmed = [
-                row for obj_id in entries for row in _confirmed(proposed, obj_id, part(obj_id), entry)
+                row for obj_id in entries for row in _confirmed(proposed, obj_id, part(obj_id), photo, entry)
             ]
             record["detections"] = {str(number): found for number, found in enumerate(confirmed)}
     save(fits, records)
 
 
-def _confirmed(proposed: list[Record], obj_id: int, part: Part, entry: PhotoEntry) -> list[Record]:
+def _confirmed(
+    proposed: list[Record], obj_id: int, part: Part, photo: Photo, entry: PhotoEntry
+) -> list[Record]:
     """The instances that were found, or one row to say that none was.
 
     Where a list of targets says that the part is there, that row keeps the best guess, as BOP expects.
     """
     posed = [found for found in proposed if found["obj_id"] == obj_id and "fit" in found]
     fits = [Fit.from_record(found["fit"]) for found in posed]
-    if kept := found_among(fits, part):
+    evidences = [evidence(photo, part, fit) for fit in fits]
+    if kept := found_among(fits, evidences, part):
         return [posed[index] for index in kept]
     is_target = str(obj_id) in (entry["targets"] or {})
-    guess = min(posed, key=lambda found: found["fit"]["doubt"]) if posed and is_target else {"obj_id": obj_id}
+    guess = posed[evidences.index(max(evidences))] if posed and is_target else {"obj_id": obj_id}
     return [guess | {"status": "not_found"}]
 
 
