@@ -58,9 +58,7 @@ def main(model: str | None = None, count: str = "64") -> None:
         Extractor(Store(), settings).raw_taps, images, GPU_BATCH if placement()[0].type == "cuda" else 1
     )
     cosine = min(torch.cosine_similarity(a, b).mean().item() for a, b in zip(taps, expected))
-    print(
-        f"{placement()[0]}: plain {plain * 1e3:.1f} ms, ours {ours * 1e3:.1f} ms, ratio {plain / ours:.1f}"
-    )
+    print(f"{placement()[0]}: plain {plain * 1e3:.1f} ms, ours {ours * 1e3:.1f} ms, ratio {plain / ours:.1f}")
     print(f"The mean cosine between cells is {cosine:.4f} in the tap that agrees least.")
 
 

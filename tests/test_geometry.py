@@ -26,6 +26,7 @@ from surepose.render.shapes import PARTS
 
 CAMERAS = [
     Camera(K),
+    Camera(K + 4 * np.eye(3, k=1) * [[1], [0], [0]]),
     Camera(K, SIZE, np.array([-0.25, 0.08, 1e-3, -1e-3, 0])),
     Camera(K, SIZE, np.array([0.05, -0.01, 0, 0]), True),
 ]

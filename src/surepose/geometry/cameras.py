@@ -27,10 +27,10 @@ class Camera:
 
     def rays(self, pixels: Array) -> Array:
         """The points (N, 3) at z = 1 that appear at the photo's `pixels` (N, 2)."""
-        pixels = pixels[:, None].astype(float)
+        ideal = pixels[:, None].astype(float)
         if self.fisheye:
-            flat = cv2.fisheye.undistortPoints(pixels, self.K, self.distortion)
-        else:
+            ideal = cv2.fisheye.undistortPoints(ideal, self.K, self.distortion, P=self.K)
+        elif self.distortion.any():
             until = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-4)
-            flat = cv2.undistortPointsIter(pixels, self.K, self.distortion, np.eye(3), np.eye(3), until)
-        return np.c_[flat[:, 0], np.ones(len(flat))]
+            ideal = cv2.undistortImagePoints(ideal, self.K, self.distortion, None, until)
+        return np.c_[ideal.reshape(-1, 2), np.ones(len(pixels))] @ np.linalg.inv(self.K).T

@@ -97,6 +97,8 @@ class Photo:
         across, down = lens.initUndistortRectifyMap(
             K, self.camera.distortion, window.aim, window.K, (window.size, window.size), cv2.CV_32FC1
         )
+        if K[0, 1]:  # OpenCV's maps leave out the skew
+            across = (across + K[0, 1] * (down - K[1, 2]) / K[1, 1]).astype(np.float32)
         return cv2.remap(self._pyramid[level], across, down, interpolation)
 
 
