@@ -1,6 +1,7 @@
 rule tabulate_accuracy:
     """Score the poses of all photos."""
     input:
+        dataset_exists,
         poses=rules.poses.output.poses,
     output:
         errors=f"{RESULTS}/tables/errors.csv",
