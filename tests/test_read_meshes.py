@@ -342,7 +342,7 @@ def test_step_is_read_in_its_own_unit_and_frame(tmp_path, prefix, mm, units):
 
 def test_step_names_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "cascadio", None)
-    with pytest.raises(InputError, match=r"surepose\[step\]"):
+    with pytest.raises(InputError, match="`step` extra"):
         read_mesh(written(tmp_path / "a.stp", "ISO-10303-21;"), None)
 
 
