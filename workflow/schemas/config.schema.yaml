@@ -161,6 +161,15 @@ properties:
       learning_rate: {$ref: "#/$defs/positive", default: 1.0e-3}
       batch: {type: integer, minimum: 2, default: 16}
       seed: {$ref: "#/$defs/seed"}
+  refiner_training:
+    type: object
+    additionalProperties: false
+    default: {}
+    properties:
+      steps: {type: array, items: {$ref: "#/$defs/count"}, minItems: 1, default: [7400, 10600]}
+      shapes: {$ref: "#/$defs/count", default: 12000}
+      batch: {type: integer, minimum: 4, default: 384}
+      seed: {$ref: "#/$defs/seed"}
   retrieval_benchmark:
     type: object
     additionalProperties: false
