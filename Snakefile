@@ -9,7 +9,9 @@ include: "workflow/rules/objects.smk"
 include: "workflow/rules/training.smk"
 include: "workflow/rules/crops.smk"
 include: "workflow/rules/poses.smk"
+include: "workflow/rules/join_views.smk"
 include: "workflow/rules/bounds.smk"
+include: "workflow/rules/views.smk"
 include: "workflow/rules/tables.smk"
 include: "workflow/rules/report.smk"
 include: "workflow/rules/retrieval_benchmark.smk"
@@ -25,5 +27,6 @@ rule all:
         rules.retrieval.output,
         rules.poses.output,
         rules.bounds.output,
+        views_table,
         rules.tables.output,
         rules.report.output,

@@ -1,6 +1,7 @@
 """Stored calibrations stay valid only while the scores do. If a value here has to change, raise
 SCORING_VERSION with it, and say in the changelog that users must calibrate again."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -48,4 +49,6 @@ def test_a_stored_calibration_opens_whole(tmp_path):
     calibration = read_calibration(STORED)
     assert calibration.objects["2"].scores["pose"][-1] == np.inf
     write_calibration(tmp_path / "again.json", calibration)
-    assert (tmp_path / "again.json").read_text() == STORED.read_text()
+    stored, again = (json.loads(path.read_text()) for path in (STORED, tmp_path / "again.json"))
+    assert [entry.pop("labels") for entry in again["objects"].values()] == [None, None]
+    assert again == stored | {"version": 2, "signals": []}

@@ -4,6 +4,7 @@ import argparse
 import importlib
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -28,6 +29,18 @@ def _numbers(names: str) -> dict[str, Any]:
     return {"type": parse, "metavar": names}
 
 
+def _add_part(add: Callable[..., Any]) -> None:
+    add("mesh", type=Path, help="PLY, OBJ, STL, GLB or STEP")
+    add(
+        "--units",
+        type=str.lower,
+        choices=["mm", "cm", "m", "in"],
+        help="of the mesh; GLB and STEP state their own",
+    )
+    add("--symmetries", metavar="auto|none|FILE", help="FILE has the symmetry keys of BOP's models_info.json")
+    add("--config", type=Path, metavar="FILE", help="further settings, such as `preset` or `confidence`")
+
+
 def _parser() -> Parser:
     parser = Parser(
         prog="surepose", description="6D pose from a mesh and a photo, with an error bound that holds."
@@ -35,7 +48,7 @@ def _parser() -> Parser:
     commands = parser.add_subparsers(dest="command", required=True)
 
     add = commands.add_parser("estimate", help="find one part's pose in one photo").add_argument
-    add("mesh", type=Path, help="PLY, OBJ, STL, GLB or STEP")
+    _add_part(add)
     add("image", type=Path, help="JPEG, PNG or TIFF")
     add(
         "--camera",
@@ -43,12 +56,6 @@ def _parser() -> Parser:
         required=True,
         metavar="FILE",
         help="BOP's camera.json, OpenCV's YAML or ROS's camera_info",
-    )
-    add(
-        "--units",
-        type=str.lower,
-        choices=["mm", "cm", "m", "in"],
-        help="of the mesh; GLB and STEP state their own",
     )
     add(
         "--box",
@@ -59,12 +66,33 @@ def _parser() -> Parser:
     add("--calibration", type=Path, metavar="FILE", help="a calibration.json; without one there is no bound")
     add("--epsilon", type=float, default=0.1, metavar="E", help="how often the bound may fail (default 0.1)")
     add("--method", choices=["pose", "purse_ball", "purse_ellipse"], default="pose", help="of the bound")
-    add("--symmetries", metavar="auto|none|FILE", help="FILE has the symmetry keys of BOP's models_info.json")
     add("--point", **_numbers("X,Y,Z"), help="where translation is bounded, in mm in the mesh's frame")
     add("--camera-pose", type=Path, metavar="FILE", help="the camera in the robot's frame")
-    add("--config", type=Path, metavar="FILE", help="further settings, such as `preset` or `confidence`")
     add("--overlay", type=Path, metavar="FILE", help="save the photo with the pose's outline")
     add("--json", action="store_true", help="print a JSON list, best first")
+
+    add = commands.add_parser("board", help="make the sheet to print for `surepose label`").add_argument
+    add("file", type=Path, nargs="?", default="board.pdf", help="PDF or PNG (default board.pdf)")
+    add(
+        "--paper",
+        type=str.lower,
+        choices=["a4", "letter", "a3", "tabloid", "a2"],
+        default="a4",
+        help="the default, a4, suits parts up to about 150 mm",
+    )
+
+    add = commands.add_parser(
+        "label",
+        help="label photos of a part on the board, to calibrate on",
+        description="Print the sheet that `surepose board` makes, set the part on its middle, and take "
+        "10 to 20 photos from all around. Repeat with the part on its other sides, each into a new folder. "
+        "This command labels the photos, and `surepose run OUT/config.yaml` then makes the calibration.",
+    ).add_argument
+    _add_part(add)
+    add("photos", type=Path, nargs="+", help="a folder for each placement, or one folder of such folders")
+    add("--out", type=Path, default="labelled", help="a new folder for the BOP dataset (default labelled)")
+    add("--camera", type=Path, metavar="FILE", help="the intrinsics; without it, the board gives them")
+    add("--square-mm", type=float, metavar="MM", help="a square's side as printed, if not as the sheet says")
 
     add = commands.add_parser("init", help="start a project of your own meshes and photos").add_argument
     add("folder", type=Path, metavar="DIR")

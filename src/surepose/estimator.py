@@ -1,7 +1,8 @@
 """The Python API: a mesh and a photo in, poses and bounds out."""
 
+from collections import deque
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from surepose.geometry.poses import Array, Pose
 from surepose.geometry.ros import quaternion_and_metres
 from surepose.geometry.symmetries import Symmetries
 from surepose.io.calibration_file import Calibration, ObjectCalibration, read_calibration
-from surepose.io.cameras import check_size, checked_camera, read_camera, read_pose
+from surepose.io.cameras import check_size, checked_camera, pose_from, read_camera, read_pose
 from surepose.io.config import defaults
 from surepose.io.dataset import ObjectEntry, object_entry
 from surepose.io.images import as_mask, as_rgb, read_image, read_mask
@@ -35,12 +36,17 @@ from surepose.pose.fingerprint import (
 from surepose.pose.fit import Fit
 from surepose.pose.found import evidence, found_among
 from surepose.pose.heatmaps import keypoints_of
+from surepose.pose.posed_photo import View
 from surepose.pose.prepared import Preparer
 from surepose.pose.presets import PRESETS
 from surepose.pose.propose import propose
+from surepose.pose.signals import object_signals, photo_signals
 from surepose.pose.tournament import best_fit
+from surepose.pose.views import DISAGREEMENT, joint_fits
 from surepose.uncertainty.bounds import METHODS, Bound
 from surepose.uncertainty.conformal import samples_needed
+from surepose.uncertainty.drift import MOST_PHOTOS, Signals, drift, far_outside
+from surepose.uncertainty.observation import Observation
 
 File = str | PathLike[str]
 GIVEN_BOX = "a given box"
@@ -112,6 +118,7 @@ class Estimator:
     ):
         self._path = Path(calibration or "")
         self._calibration = read_calibration(self._path) if calibration else None
+        self._signals: deque[Signals] = deque(maxlen=MOST_PHOTOS)
         given = {
             "mesh": str(mesh),
             "units": units,
@@ -160,18 +167,66 @@ class Estimator:
     ) -> list[Estimate]:
         """The best first, never empty. With no `box` (x, y, width, height) or mask, all copies are found."""
         given = check_request(photo, box, mask, epsilon, method)
-        to_robot = read_pose(Path(camera_pose)) if isinstance(camera_pose, str | PathLike) else camera_pose
-        if self._calibration:
-            _check_sources(self._path, self._calibration, given is not None, method)
-        boxes = [given] if given else detect(photo, self._prepared)
-        fits = [fit for each in boxes if (fit := self._fit(photo, each))]
-        if not given:
-            evidences = [evidence(photo, self.part, fit) for fit in fits]
-            fits = [fits[index] for index in found_among(fits, evidences, self.part)]
+        to_robot = None if camera_pose is None else _as_pose(camera_pose)
+        fits = self._found(photo, given, method)
+        observations = [self._observed(fit, photo.camera, method) for fit in fits]
+        hint = self._watch(photo, observations)
         if not fits:
             status = "no_pose" if given else "not_found"
             return [Estimate(status, REASONS[status])]
-        return [self._bounded(fit, photo.camera, epsilon, method, to_robot) for fit in fits]
+        return [self._bounded(seen, epsilon, method, to_robot, hint) for seen in observations]
+
+    def estimate_views(
+        self,
+        photos: Sequence[Photo],
+        camera_poses: Sequence[File | Pose],
+        boxes: Sequence[Sequence[float]] | None = None,
+        *,
+        epsilon: float = 0.1,
+    ) -> list[Estimate]:
+        """One estimate for each copy from all `photos` of a still scene, the best first, never empty.
+
+        Each camera's pose leads from its frame to the world's. An estimate's `pose` is in the first
+        camera's frame, and its `robot_pose` in the world's.
+        """
+        wanted: Sequence[Sequence[float] | None] = [None] * len(photos) if boxes is None else boxes
+        if not 2 <= len(photos) == len(camera_poses) == len(wanted):
+            raise InputError(
+                f"{len(photos)} photos came with {len(camera_poses)} camera poses"
+                + ("" if boxes is None else f" and {len(boxes)} boxes")
+                + ". Give at least two photos, and one of each for every photo."
+            )
+        given = [check_request(photo, box, None, epsilon, "pose") for photo, box in zip(photos, wanted)]
+        views = [View(photo, _as_pose(pose)) for photo, pose in zip(photos, camera_poses)]
+        found = [self._found(photo, box, "pose") for photo, box in zip(photos, given)]
+        hint = self._watch(photos[0], [fit.observed(photos[0].camera.K) for fit in found[0]])
+        estimates = []
+        for joint in joint_fits(views, self.part, [[fit.pose for fit in fits] for fits in found]):
+            estimate = self._bounded(joint.observed(views), epsilon, "pose", views[0].camera_pose, hint)
+            if joint.agreeing < 2:
+                estimate = replace(estimate, status="views_disagree", message=DISAGREEMENT, bound=None)
+            estimates.append(estimate)
+        status = "not_found" if boxes is None else "no_pose"
+        return estimates or [Estimate(status, REASONS[status])]
+
+    def drift(self) -> str | None:
+        """How the photos estimated since the last call are unlike the calibration's, if they plainly are."""
+        signals, self._signals = list(self._signals), deque(maxlen=MOST_PHOTOS)
+        return drift(self._calibration.signals, signals) if self._calibration else None
+
+    def guesses(self, photo: Photo, box: Box | None = None) -> list[Fit]:
+        """A fit for `box` or for each box of the search, before any is confirmed."""
+        boxes = [box] if box else detect(photo, self._prepared)
+        return [fit for each in boxes if (fit := self._fit(photo, each))]
+
+    def _found(self, photo: Photo, box: Box | None, method: str) -> list[Fit]:
+        if self._calibration:
+            _check_sources(self._path, self._calibration, box is not None, method)
+        fits = self.guesses(photo, box)
+        if box:
+            return fits
+        evidences = [evidence(photo, self.part, fit) for fit in fits]
+        return [fits[index] for index in found_among(fits, evidences, self.part)]
 
     def _fit(self, photo: Photo, box: Box) -> Fit | None:
         extractor, preset = self._prepared.extractor, PRESETS[self._config["preset"]]
@@ -179,23 +234,39 @@ class Estimator:
         hypotheses, _ = propose(self._prepared, extractor.taps(photo.crop(window)[None]), window, preset)
         return best_fit(photo, self.part, hypotheses, preset)
 
+    def _observed(self, fit: Fit, camera: Camera, method: str) -> Observation:
+        if method == "pose" or not (made_with := self._bounder.calibration):
+            return fit.observed(camera.K)
+        points = np.array(made_with.keypoints)
+        return fit.observed(camera.K, points, keypoints_of(self.part, fit, points, camera.K))
+
+    def _watch(self, photo: Photo, seen: list[Observation]) -> str:
+        """Note the photo's signals for `drift`, and give a warning if they are far out."""
+        if not (self._calibration and (made_with := self._bounder.calibration)):
+            return ""
+        self._signals.append(photo_signals(photo.image) | object_signals(made_with.name, seen))
+        return far_outside(self._calibration.signals, self._signals[-1])
+
     def _bounded(
-        self, fit: Fit, camera: Camera, epsilon: float, method: str, to_robot: Pose | None
+        self, seen: Observation, epsilon: float, method: str, to_robot: Pose | None, hint: str
     ) -> Estimate:
-        seen, made_with = fit.observed(camera.K), self._bounder.calibration
-        if method != "pose" and made_with:
-            points = np.array(made_with.keypoints)
-            seen = fit.observed(camera.K, points, keypoints_of(self.part, fit, points, camera.K))
-        bound, pose = self._bounder.bound(seen, method, epsilon), self.part.to_file_frame(fit.pose)
-        status = bound.status if self._calibration else "ok"
+        bound, pose = self._bounder.bound(seen, method, epsilon), self.part.to_file_frame(seen.pose)
         return Estimate(
-            status,
-            bound.message,
-            fit.score,
+            bound.status if self._calibration else "ok",
+            f"{bound.message} {hint}".strip(),
+            seen.score,
             pose,
             to_robot and to_robot @ pose,
             bound if bound.status == "ok" else None,
         )
+
+
+def _as_pose(pose: File | Pose) -> Pose:
+    if isinstance(pose, str | PathLike):
+        return read_pose(Path(pose))
+    if not isinstance(pose, Pose):
+        raise InputError("A camera's pose must be a file or a Pose. For a 4x4 in mm, use Pose.from_matrix.")
+    return pose_from({"R": np.asarray(pose.R).tolist(), "t_mm": np.ravel(pose.t).tolist()}, "camera pose")
 
 
 def _following(made_with: ObjectCalibration, entry: ObjectEntry, store: Store, given: Record) -> ObjectEntry:

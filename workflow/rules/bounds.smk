@@ -7,6 +7,7 @@ rule calibration:
             rules.cut_crops.output.crops if PLAN.reuses_calibration else rules.keypoints.output.observations
         ),
         split=rules.split.output.split,
+        joints=[] if PLAN.reuses_calibration else each_batch,
         aggregator=USED_AGGREGATOR,
     output:
         calibration=f"{RESULTS}/calibration.json",
@@ -22,6 +23,8 @@ rule calibration:
     params:
         objects=all_objects,
         labels=calibration_labels,
+        label_file=lambda wildcards: plan().label_file,
+        groups=group_ids,
         box_source=lambda wildcards: plan().box_source,
         config=value(
             PLAN.settings(
@@ -72,11 +75,14 @@ rule bound:
 
 
 rule bounds:
-    """Write every test photo's bounds."""
+    """Write every test photo's bounds, and check the photos for drift."""
     input:
         rows=each_shard(rules.bound.output.rows),
+        observations=each_shard(rules.keypoints.output.observations),
+        calibration=rules.calibration.output.calibration,
     output:
         bounds=f"{RESULTS}/bounds.csv",
+        drift=f"{RESULTS}/drift.json",
     log:
         f"{LOGS}/bounds.log",
     conda:
@@ -86,6 +92,10 @@ rule bounds:
         mem_mb=2000,
         runtime=10,
     params:
+        objects=all_objects,
+        groups=group_ids,
+        split_scenes=lambda wildcards: list(calibration_labels(wildcards)),
+        store=value(PLAN.store),
         rerun_on=watched("bounds"),
     script:
         "../scripts/bounds.py"

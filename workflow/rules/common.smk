@@ -4,7 +4,8 @@ import time
 from pathlib import Path
 
 from surepose.errors import InputError
-from surepose.stages.plan import MAIN_BACKBONE, TRUE_BOXES, Plan, load_config
+from surepose.io.config import TRUE_BOXES
+from surepose.stages.plan import MAIN_BACKBONE, Plan, load_config
 
 
 def checked(make):
@@ -48,6 +49,7 @@ GPUS = min(1, int(os.environ.get("SUREPOSE_GPUS", 0)))
 wildcard_constraints:
     obj=r"\d+",
     shard=r"\d+",
+    batch=r"\d+",
     backbone=r"[\w-]+",
     aggregator="[a-z]+",
     split="[123]",
@@ -72,6 +74,22 @@ def each_object(pattern):
 
 def each_shard(pattern):
     return lambda wildcards: expand(pattern, shard=plan().shards)
+
+
+def each_batch(wildcards):
+    return expand(rules.join_views.output.joint, batch=plan().batches)
+
+
+def observations_of_batch(wildcards):
+    return expand(rules.keypoints.output.observations, shard=plan().shards_of(wildcards.batch))
+
+
+def views_table(wildcards):
+    return rules.views.output.table if "views" in PLAN.source else []
+
+
+def group_ids(wildcards):
+    return plan().group_ids
 
 
 def dataset_exists(wildcards):

@@ -79,6 +79,7 @@ rule split:
     params:
         **config["split"],
         photo_ids=lambda wildcards: [[photo["scene_id"], photo["im_id"]] for photo in plan().dataset.photos],
+        groups=group_ids,
         labelled=lambda wildcards: list(calibration_labels(wildcards)),
         rerun_on=watched("split"),
     script:

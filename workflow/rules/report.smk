@@ -31,6 +31,8 @@ rule report:
         bounds=rules.bounds.output.bounds,
         calibration=rules.calibration.output.calibration,
         split=rules.split.output.split,
+        drift=rules.bounds.output.drift,
+        views=views_table,
         tables=table_files,
         plot=lambda wildcards: rules.plot_bounds.output.plot if table_files(wildcards) else [],
         curve=rules.aggregator.output.curve if PLAN.trains else [],

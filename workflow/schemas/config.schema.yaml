@@ -73,6 +73,13 @@ $defs:
       targets: {type: string, minLength: 1, default: auto}
       only: {type: array, items: {type: integer, minimum: 0}, minItems: 1, uniqueItems: true}
       points: {type: object, additionalProperties: {$ref: "#/$defs/vector"}}
+      views:
+        type: object
+        additionalProperties: false
+        required: [count]
+        properties:
+          count: {type: integer, minimum: 2}
+          apart_deg: {type: number, exclusiveMinimum: 0, maximum: 180}
       download:
         type: object
         additionalProperties: false
@@ -103,6 +110,7 @@ $defs:
       units: {enum: [mm, cm, m, in]}
       camera: {$ref: "#/$defs/path"}
       camera_pose: {$ref: "#/$defs/path"}
+      views: {$ref: "#/$defs/path"}
       images: {$ref: "#/$defs/path"}
       objects:
         type: array

@@ -48,13 +48,7 @@ def estimate(
     ):
         raise InputError(f"{overlay}: the overlay would overwrite an input. Give it another name.")
     check_request(photo, **request)
-    settings = (
-        {key: value for key, value in read_settings(config).items() if key not in WORKFLOW_ONLY}
-        if config
-        else {}
-    )
-    declared = symmetries if symmetries in (None, "auto", "none") else read_document(Path(str(symmetries)))
-    estimator = Estimator(mesh, units, calibration=calibration, symmetries=declared, point=point, **settings)
+    estimator = estimator_of(mesh, units, symmetries, config, calibration=calibration, point=point)
     estimates, part = estimator.estimate(photo, camera_pose=to_robot, **request), estimator.part
     if json:
         print(json_format.dumps([each.to_dict() for each in estimates]))
@@ -65,6 +59,18 @@ def estimate(
         poses = [part.from_file_frame(each.pose) for each in estimates if each.pose]
         with replacing(overlay) as draft:
             Image.fromarray(draw_overlay(photo, part.mesh, poses)).save(draft)
+
+
+def part_settings(config: Path | None) -> dict[str, Any]:
+    given = read_settings(config) if config else {}
+    return {key: value for key, value in given.items() if key not in WORKFLOW_ONLY}
+
+
+def estimator_of(
+    mesh: Path, units: str | None, symmetries: str | None, config: Path | None, **more: Any
+) -> Estimator:
+    declared = symmetries if symmetries in (None, "auto", "none") else read_document(Path(str(symmetries)))
+    return Estimator(mesh, units, symmetries=declared, **more, **part_settings(config))
 
 
 def _in_words(found: Estimate) -> str:
@@ -83,7 +89,7 @@ def _in_words(found: Estimate) -> str:
             f"Sideways {_up(bound.lateral_mm)} mm, in depth {_up(bound.depth_mm)} mm, "
             f"any point of the part {_up(bound.surface_mm)} mm."
         )
-    return "\n".join(lines)
+    return "\n".join([*lines, found.message]).rstrip()
 
 
 def _up(limit: Any) -> float:

@@ -10,7 +10,7 @@ dataset:
   camera: camera.yaml
   images: photos
 boxes: detect
-calibration: none  # or the path of a calibration.json, to get bounds
+calibration: none  # or a calibration.json, to get bounds; see `surepose label --help`
 epsilon: [0.1]
 """
 # No example values, since a forgotten one would give wrong poses that look right.

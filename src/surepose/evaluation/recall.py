@@ -45,7 +45,7 @@ class Model:
 
 
 def models_of(objects: list[ObjectEntry]) -> dict[int, Model]:
-    return {entry["obj_id"]: Model(Path(entry["mesh"])) for entry in objects}
+    return {entry["obj_id"]: Model(Path(entry["bop_mesh"])) for entry in objects}
 
 
 def target_instances(

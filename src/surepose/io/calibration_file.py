@@ -1,15 +1,16 @@
 """calibration.json: the sorted scores per object and method, and what they are valid for."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from surepose.errors import InputError
 from surepose.io.bop import reading
 from surepose.io.files import write_json
+from surepose.io.labels import LabelPrecision
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,8 @@ class ObjectCalibration:
     point: list[float]
     keypoints: list[list[float]] | None
     declined: int
-    scores: dict[str, list[float]]  # by method, ascending
+    scores: dict[str, list[float]]  # by method, ascending; those of several views are under `joint_method`
+    labels: LabelPrecision | None = None  # where the labels state theirs
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,11 @@ class Calibration:
     fingerprint: dict[str, Any]
     objects: dict[str, ObjectCalibration]  # by object id
     photos: dict[str, dict[str, str]]  # by each calibration photo's digest, those of each object's boxes
+    signals: list[dict[str, float]] = field(default_factory=list)  # of each photo, for the drift check
+
+
+def joint_method(views: int) -> str:
+    return f"pose from {views} views"
 
 
 def write_calibration(path: Path, calibration: Calibration) -> None:
@@ -47,11 +54,18 @@ def read_calibration(path: Path) -> Calibration:
             raise InputError(f"{path}: has format {document['version']}, from a later surepose. Upgrade.")
         objects = {
             obj_id: ObjectCalibration(
-                **entry | {"scores": {m: _scores(s) for m, s in entry["scores"].items()}}
+                **entry
+                | {
+                    "scores": {m: _scores(s) for m, s in entry["scores"].items()},
+                    "labels": entry.get("labels") and LabelPrecision(**entry["labels"]),
+                }
             )
             for obj_id, entry in document["objects"].items()
         }
-        return Calibration(dict(document["fingerprint"]), objects, dict(document["photos"]))
+        signals = [
+            {name: float(value) for name, value in each.items()} for each in document.get("signals", [])
+        ]
+        return Calibration(dict(document["fingerprint"]), objects, dict(document["photos"]), signals)
 
 
 def _scores(values: list[Any]) -> list[float]:

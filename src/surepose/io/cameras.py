@@ -237,7 +237,11 @@ def _named_terms(named: Fields, terms: tuple[str, ...], path: Path) -> Array:
 
 def read_pose(path: Path) -> Pose:
     """The camera's pose in the robot's frame: it maps camera points to robot points, in mm."""
-    fields = _fields(read_document(path), f"{path}: the pose file")
+    return pose_from(read_document(path), str(path))
+
+
+def pose_from(document: Any, path: str) -> Pose:
+    fields = _fields(document, f"{path}: the pose")
     rotations, shifts = [], []
     if "r" in fields:
         rotations.append(_matrix(fields["r"], f"{path}: `R`", 9).reshape(3, 3))

@@ -18,6 +18,7 @@ from surepose.io.documents import read_document, read_yaml
 Config = dict[str, Any]
 # A wheel carries the workflow inside the package; a checkout has it at the top.
 WORKFLOW = PACKAGE / "pipeline" if (PACKAGE / "pipeline").is_dir() else PACKAGE.parents[1]
+TRUE_BOXES = ("gt", "gt_visible")
 DEMO = WORKFLOW / "config" / "config.yaml"
 
 

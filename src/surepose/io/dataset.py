@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from surepose.errors import InputError
 from surepose.io.bop import reading
@@ -22,6 +23,7 @@ class ObjectEntry(TypedDict):
     units: str | None
     symmetries: Any  # "auto", or the symmetry keys of BOP's models_info.json
     point: list[float] | None
+    bop_mesh: NotRequired[str]  # what BOP's errors are measured on
 
 
 class PhotoEntry(TypedDict):
@@ -33,12 +35,21 @@ class PhotoEntry(TypedDict):
     targets: dict[str, int] | None  # how many instances of each object id to look for, where that is known
 
 
+class GroupEntry(TypedDict):
+    """Photos of one still scene."""
+
+    name: str
+    photos: list[PhotoEntry]
+    camera_poses: list[list[list[float]]]  # 4x4, from each camera's frame to the world's
+
+
 @dataclass(frozen=True)
 class Dataset:
     objects: list[ObjectEntry]
     photos: list[PhotoEntry]
     labelled_scenes: dict[int, Path]  # folders with a scene_gt.json
     root: Path | None = None
+    groups: list[GroupEntry] = field(default_factory=list)
 
 
 def object_entry(
@@ -70,7 +81,13 @@ def _photo_entry(scene_id: int, im_id: int, path: Path, camera: Any, targets: An
     )
 
 
-def _files_in(folder: Path, suffixes: tuple[str, ...] = PHOTO_SUFFIXES) -> list[Path]:
+def _camera_file(path: Path) -> dict[str, str]:
+    if not path.is_file():
+        raise InputError(f"{path}: no such camera file. Check the path.")
+    return {"file": str(path), "digest": file_digest(path)}
+
+
+def files_in(folder: Path, suffixes: tuple[str, ...] = PHOTO_SUFFIXES) -> list[Path]:
     return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in suffixes)
 
 
@@ -84,15 +101,21 @@ def _list_bop(root: Path, settings: dict[str, Any]) -> Dataset:
     scenes = {
         int(path.name): path for path in sorted((root / settings["split"]).glob("*")) if path.name.isdigit()
     }
-    photos = []
+    photos, camera_file = [], cache(_camera_file)
     for scene_id, scene in scenes.items():
         files = {
             int(path.stem): path
-            for path in _files_in(scene / "gray") + _files_in(scene / "rgb")
+            for path in files_in(scene / "gray") + files_in(scene / "rgb")
             if path.stem.isdigit()
         }
         with reading(scene / "scene_camera.json", "a BOP scene_camera.json") as document:
-            cameras = {int(im_id): _checked_K(camera["cam_K"]) for im_id, camera in document.items()}
+            cameras = {
+                # BOP's own keys cannot describe a lens.
+                int(im_id): camera_file(root / each["cam_file"])
+                if "cam_file" in each
+                else _checked_K(each["cam_K"])
+                for im_id, each in document.items()
+            }
         for im_id in sorted(files if targets is None else targets.get(scene_id, {})):
             # A cut-down copy of a dataset keeps its full list of targets.
             if im_id not in cameras and im_id not in files:
@@ -108,7 +131,32 @@ def _list_bop(root: Path, settings: dict[str, Any]) -> Dataset:
             "Check `dataset.split` and `dataset.targets`."
         )
     labelled = {scene_id: scene for scene_id, scene in scenes.items() if (scene / "scene_gt.json").is_file()}
-    return Dataset(objects, photos, labelled, root)
+    groups = _bop_groups(scenes, photos, settings["views"]) if "views" in settings else []
+    return Dataset(objects, photos, labelled, root, groups)
+
+
+def _bop_groups(
+    scenes: dict[int, Path], photos: list[PhotoEntry], settings: dict[str, Any]
+) -> list[GroupEntry]:
+    from surepose.io.views import bop_camera_pose, grouped  # slow to import, and most runs have no views
+
+    groups = []
+    for scene_id, scene in scenes.items():
+        own, path = [photo for photo in photos if photo["scene_id"] == scene_id], scene / "scene_camera.json"
+        with reading(path, "a BOP scene_camera.json") as document:
+            cameras = {int(im_id): each for im_id, each in document.items()}
+            poses = [bop_camera_pose(cameras[p["im_id"]], f"{path}: photo {p['im_id']}") for p in own]
+        for members in grouped(poses, settings["count"], settings.get("apart_deg")) if own else []:
+            groups.append(
+                GroupEntry(
+                    name=f"{scene_id}_{own[members[0]]['im_id']}",
+                    photos=[own[index] for index in members],
+                    camera_poses=[poses[index].matrix.tolist() for index in members],
+                )
+            )
+    if not groups:
+        raise InputError("No scene has photos that fit `dataset.views`. Change its `count` or `apart_deg`.")
+    return groups
 
 
 def _checked_K(values: list[float]) -> list[float]:
@@ -127,14 +175,18 @@ def _bop_objects(root: Path, settings: dict[str, Any]) -> list[ObjectEntry]:
         raise InputError(f"{models}: no obj_*.ply meshes. Set `dataset.bop` to a dataset's root folder.")
     if unknown := sorted(set(settings.get("only", [])) - set(meshes)):
         raise InputError(f"`dataset.only` names {unknown}, but {models} has only {sorted(meshes)}.")
-    objects = []
+    objects: list[ObjectEntry] = []
     with reading(models / "models_info.json", "a BOP models_info.json with an entry for each mesh") as info:
         for obj_id in sorted(settings.get("only", meshes)):
             symmetries = {
                 key: value for key, value in info[str(obj_id)].items() if key.startswith("symmetries_")
             }
             point = settings.get("points", {}).get(str(obj_id))
-            objects.append(object_entry(obj_id, str(obj_id), meshes[obj_id], "mm", symmetries, point))
+            # A calibration is for one mesh file, so `surepose label` keeps the user's own beside the PLY.
+            source = info[str(obj_id)].get("source", {"mesh": meshes[obj_id].name, "units": "mm"})
+            name, mesh = source.get("name", str(obj_id)), models / source["mesh"]
+            entry = object_entry(obj_id, name, mesh, source["units"], symmetries, point)
+            objects.append(entry | {"bop_mesh": str(meshes[obj_id])})
     return objects
 
 
@@ -155,7 +207,7 @@ def _own_objects(settings: dict[str, Any]) -> list[dict[str, Any]]:
     """Those that are listed, then the other meshes of the folder."""
     listed = settings.get("objects", [])
     named = {Path(item["mesh"]).resolve() for item in listed}
-    in_folder = _files_in(Path(settings["meshes"]), MESH_SUFFIXES) if "meshes" in settings else []
+    in_folder = files_in(Path(settings["meshes"]), MESH_SUFFIXES) if "meshes" in settings else []
     objects = listed + [
         {"mesh": str(path), "symmetries": "auto"} for path in in_folder if path.resolve() not in named
     ]
@@ -184,11 +236,32 @@ def _list_own(settings: dict[str, Any]) -> Dataset:
     camera, folder = Path(settings["camera"]), Path(settings["images"])
     if not camera.is_file():
         raise InputError(f"{camera}: no such camera file. Check `dataset.camera`.")
-    paths = _files_in(folder)
+    paths = files_in(folder)
     if not paths:
         raise InputError(f"{folder}: no JPEG, PNG or TIFF photos. Add some, or check `dataset.images`.")
     numbers = {int(path.stem) for path in paths if path.stem.isdecimal()}
     numbered = len(numbers) == len(paths)
-    source = {"file": str(camera), "digest": file_digest(camera)}
+    source = _camera_file(camera)
     photos = [_photo_entry(1, int(p.stem) if numbered else n, p, source) for n, p in enumerate(paths)]
-    return Dataset(objects, photos, {})
+    groups = _own_groups(Path(settings["views"]), photos) if "views" in settings else []
+    return Dataset(objects, photos, {}, groups=groups)
+
+
+def _own_groups(path: Path, photos: list[PhotoEntry]) -> list[GroupEntry]:
+    """A photo for which the file names a camera takes that one."""
+    from surepose.io.views import read_views
+
+    by_name, groups = {Path(photo["path"]).name: photo for photo in photos}, []
+    for name, views in read_views(path).items():
+        for view in views:
+            if view.photo not in by_name:
+                raise InputError(
+                    f"{path}: {view.photo} is not in `dataset.images`. Give the photo's file name."
+                )
+            if view.camera:
+                by_name[view.photo]["camera"] = _camera_file(view.camera)
+        poses = [view.camera_pose.matrix.tolist() for view in views]
+        groups.append(
+            GroupEntry(name=name, photos=[by_name[view.photo] for view in views], camera_poses=poses)
+        )
+    return groups

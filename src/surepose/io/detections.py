@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surepose.errors import InputError
+from surepose.geometry.crops import Box
 from surepose.io.documents import as_fields, as_number, as_numbers, as_whole_number, read_json
 
-Box = tuple[float, float, float, float]
 ID_KEYS = ("scene_id", "image_id", "category_id")
 
 

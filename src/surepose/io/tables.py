@@ -7,11 +7,13 @@ import pandas as pd
 
 from surepose.errors import InputError
 from surepose.geometry.poses import Pose
+from surepose.geometry.ros import quaternion_and_metres
 from surepose.io.bop import spaced
 from surepose.io.files import replacing
 
 POSE_COLUMNS = ["scene_id", "im_id", "obj_id", "score", "R", "t", "time"]
-USER_TEXT_COLUMNS = ["name", "photo", "message"]
+FORMS = ["matrix_mm", "quaternion_xyzw", "position_m"]
+USER_TEXT_COLUMNS = ["group", "name", "photo", "message"]
 
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
@@ -37,6 +39,11 @@ def read_poses(path: Path) -> pd.DataFrame:
 
 def pose_cells(pose: Pose) -> dict[str, str]:
     return {"R": spaced(pose.R.ravel()), "t": spaced(pose.t)}
+
+
+def form_cells(pose: Pose, prefix: str = "") -> dict[str, str]:
+    forms = pose.matrix.ravel(), *quaternion_and_metres(pose)
+    return {prefix + name: spaced(form) for name, form in zip(FORMS, forms)}
 
 
 def pose_from_cells(R: str, t: str) -> Pose:

@@ -1,5 +1,6 @@
 """Stages: the bounds of one shard's test photos, and bounds.csv from all shards."""
 
+import logging
 from dataclasses import asdict, fields
 from pathlib import Path
 
@@ -9,21 +10,22 @@ from tqdm import tqdm
 from surepose.geometry.part import Part
 from surepose.io.calibration_file import read_calibration
 from surepose.io.dataset import ObjectEntry
-from surepose.io.parts import part_of
+from surepose.io.files import write_json
 from surepose.io.store import Record, Store
 from surepose.io.tables import pose_cells, read_table, write_table
-from surepose.pose.calibrated import Bounder
-from surepose.pose.fingerprint import find_object
-from surepose.stages.observed import Outcome, observed_photos, photos_with_role
+from surepose.pose.calibrated import Bounder, bounders_of
+from surepose.stages.observed import Outcome, later_views, observed_photos, photos_with_role, signals_of
 from surepose.uncertainty.bounds import SET_KINDS, Bound, purse_of
+from surepose.uncertainty.drift import drift as drift_between
 from surepose.uncertainty.ransag import Average, ransag
 
+log = logging.getLogger(__name__)
 RANSAG_TRIALS = 500
 
 COLUMNS = [
     *("scene_id", "im_id", "obj_id", "instance", "score", "method", "epsilon", "status", "R", "t"),
     *(field.name for field in fields(Bound) if field.name.endswith(("_deg", "_mm"))),
-    *("within_tolerance", "message", "average_status", "average_R", "average_t"),
+    *("within_tolerance", "message", "average_status", "average_R", "average_t", "calibrated_on"),
 ]
 
 
@@ -36,12 +38,7 @@ def bound_shard(
     config: Record,
     store: str | None,
 ) -> None:
-    calibrated = read_calibration(calibration)
-    bounders = {}
-    for entry in objects:
-        part = part_of(Store(store), entry)
-        found = find_object(calibration, calibrated, entry, part)
-        bounders[entry["obj_id"]] = Bounder(part, found, bool(calibrated.objects), config)
+    bounders = bounders_of(calibration, objects, config, Store(store))
     test = photos_with_role(split, "test")
     table = [
         {
@@ -85,5 +82,44 @@ def _average(part: Part, average: Average) -> Record:
     return {f"average_{name}": value for name, value in (cells | {"status": average.status}).items()}
 
 
-def collect_bounds(rows: list[Path], bounds: Path) -> None:
-    write_table(bounds, pd.concat([read_table(path).astype(object) for path in rows]))
+def collect_bounds(
+    rows: list[Path],
+    observations: list[Path],
+    calibration: Path,
+    bounds: Path,
+    drift: Path,
+    objects: list[ObjectEntry],
+    groups: list[list[list[int]]],
+    split_scenes: list[int],
+    store: str | None,
+) -> None:
+    """`split_scenes` are not checked for drift: a random split makes them like the calibration's photos."""
+    calibrated, bounders = read_calibration(calibration), bounders_of(calibration, objects, {}, Store(store))
+    names = {obj_id: each.calibration.name for obj_id, each in bounders.items() if each.calibration}
+    later = later_views(groups)
+    new = [
+        signals_of(photo, outcomes, names)
+        for photo_id, photo, outcomes in (observed_photos(observations) if calibrated.signals else [])
+        if photo_id[0] not in split_scenes and photo_id not in later
+        if "signals" in photo and photo["digest"] not in calibrated.photos
+    ]
+    verdict = {
+        "photos": len(new),
+        "message": drift_between(calibrated.signals, new),
+        "spared_scenes": split_scenes,
+    }
+    if verdict["message"]:
+        log.warning("%s", verdict["message"])
+    write_json(drift, verdict)
+    write_table(bounds, marked(pd.concat([read_table(path).astype(object) for path in rows]), verdict))
+
+
+def marked(rows: pd.DataFrame, drift: Record) -> pd.DataFrame:
+    """After drift, rows keep their limits but lose the status that promises them."""
+    if not drift["message"]:
+        return rows
+    lost = ((rows.status == "ok") & ~rows.scene_id.isin(drift["spared_scenes"])).to_numpy()
+    rows = rows.astype(object)
+    rows.loc[lost, ["status", "message"]] = "drifted", drift["message"]
+    rows.loc[lost & rows.within_tolerance.notna().to_numpy(), "within_tolerance"] = False
+    return rows

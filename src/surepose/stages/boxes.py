@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from surepose.errors import InputError
+from surepose.io.config import TRUE_BOXES
 from surepose.io.dataset import PhotoEntry
 from surepose.io.detections import Detection, read_detections
 from surepose.io.files import write_json
@@ -19,7 +20,7 @@ def choose_boxes(
     labels: dict[int, str],
 ) -> None:
     """With a list of targets, each gets its best boxes; without one, every box that scores well enough."""
-    if source in ("gt", "gt_visible"):
+    if source in TRUE_BOXES:
         offered = {ids: _true_boxes(instances, source) for ids, instances in read_truth(labels).items()}
         min_score = MIN_VISIBLE
     else:

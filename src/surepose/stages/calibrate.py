@@ -1,23 +1,34 @@
 """Stage: calibration.json, scored on the calibration photos or taken over from an earlier run."""
 
+import itertools
 import logging
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from surepose.geometry.part import Part
 from surepose.geometry.poses import Pose
-from surepose.io.calibration_file import Calibration, ObjectCalibration, read_calibration, write_calibration
+from surepose.io.calibration_file import (
+    Calibration,
+    ObjectCalibration,
+    joint_method,
+    read_calibration,
+    write_calibration,
+)
+from surepose.io.config import TRUE_BOXES
 from surepose.io.dataset import ObjectEntry
 from surepose.io.documents import read_json
+from surepose.io.labels import LabelPrecision, read_label_precision
 from surepose.io.parts import part_of
 from surepose.io.store import Record, Store, open_hdf5
-from surepose.io.truth import Instance, read_truth
+from surepose.io.truth import Instance, PhotoId, read_truth
+from surepose.pose.calibrated import NO_CALIBRATION
 from surepose.pose.fingerprint import check_fingerprint, check_object, find_object, fingerprint, refusal
 from surepose.stages.keypoints import model_keypoints
-from surepose.stages.observed import Outcome, observed_photos, photos_with_role
+from surepose.stages.observed import Outcome, later_views, observed_photos, photos_with_role, signals_of
 from surepose.uncertainty.bounds import (
     METHODS,
+    SET_KINDS,
     can_score,
     is_accepted,
     match_to_truth,
@@ -37,10 +48,13 @@ def calibrate(
     calibration: Path,
     objects: list[ObjectEntry],
     labels: dict[int, str],
+    label_file: str | None,
+    groups: list[list[list[int]]],
     box_source: str,
     config: Record,
     store: str | None,
     aggregator: Path | None = None,
+    joints: list[Path] | None = None,
 ) -> None:
     """`shards` are observations to score or, where an earlier calibration is named, crops to check it on."""
     parts = {entry["obj_id"]: part_of(Store(store), entry) for entry in objects}
@@ -48,7 +62,10 @@ def calibrate(
         Store(store), config, box_source, {read_json(path)["renderer"] for path in rendered}, aggregator
     )
     if config["calibration"] in ("split", "none"):
-        result = _scored(shards, split, objects, parts, labels, config, current)
+        precision = read_label_precision(Path(label_file)) if label_file else {}
+        result = _scored(
+            shards, joints or [], split, groups, objects, parts, labels, precision, config, current
+        )
     else:
         result = _taken_over(Path(config["calibration"]), shards, objects, parts, config, current)
     write_calibration(calibration, result)
@@ -74,30 +91,43 @@ def accepted_with_truth(
 
 def _scored(
     shards: list[Path],
+    joints: list[Path],
     split: Path,
+    groups: list[list[list[int]]],
     objects: list[ObjectEntry],
     parts: dict[int, Part],
     labels: dict[int, str],
+    precision: dict[int, LabelPrecision],
     config: Record,
     current: Record,
 ) -> Calibration:
     chosen, truth = photos_with_role(split, "calibration"), read_truth(labels)
-    scores: dict[tuple[int, str], list[float]] = defaultdict(list)
-    posed: Counter[int] = Counter()
-    photos = {}
-    for photo_id, photo, outcomes in observed_photos(shards):
-        # A photo that scene_gt.json does not list is unlabelled, not empty.
-        if photo_id not in chosen or photo_id not in truth or "digest" not in photo:
-            continue
-        photos[photo["digest"]] = photo["boxes_digest"]
-        posed.update(outcome.obj_id for outcome in outcomes if outcome.observation)
+    # A photo that scene_gt.json does not list is unlabelled, not empty.
+    chosen &= truth.keys()
+    scores: dict[int, dict[str, list[float]]] = {each: {method: [] for method in METHODS} for each in parts}
+
+    def add_scores(photo_id: PhotoId, outcomes: list[Outcome]) -> None:
         for obj_id, part in parts.items():
             for _, seen, pose in accepted_with_truth(
                 part, obj_id, outcomes, truth[photo_id], config["decline_below"]
             ):
                 for method in METHODS:
                     if can_score(seen, method):
-                        scores[obj_id, method].append(score(part, seen, method, pose))
+                        name = method if seen.views == 1 else joint_method(int(seen.views))
+                        scores[obj_id].setdefault(name, []).append(score(part, seen, method, pose))
+
+    posed: Counter[int] = Counter()
+    photos, signals, later = {}, [], later_views(groups)
+    names = {entry["obj_id"]: entry["name"] for entry in objects}
+    for photo_id, photo, outcomes in observed_photos(shards):
+        if photo_id in chosen and "digest" in photo:
+            photos[photo["digest"]] = photo["boxes_digest"]
+            posed.update(outcome.obj_id for outcome in outcomes if outcome.observation)
+            signals += [] if photo_id in later else [signals_of(photo, outcomes, names)]
+            add_scores(photo_id, outcomes)
+    for photo_id, _, outcomes in observed_photos(joints):
+        if photo_id in chosen:
+            add_scores(photo_id, outcomes)
     calibrated = {}
     for entry in objects if photos else []:
         obj_id, part = entry["obj_id"], parts[entry["obj_id"]]
@@ -108,10 +138,11 @@ def _scored(
             symmetries=part.symmetries.to_bop(),
             point=part.point.tolist(),
             keypoints=model_keypoints(entry, part, config["keypoints"]).tolist(),
-            declined=posed[obj_id] - len(scores[obj_id, "pose"]),
-            scores={method: sorted(scores[obj_id, method]) for method in METHODS},
+            declined=posed[obj_id] - len(scores[obj_id]["pose"]),
+            scores={method: sorted(values) for method, values in scores[obj_id].items()},
+            labels=precision.get(obj_id),
         )
-    return Calibration(current, calibrated, photos)
+    return Calibration(current, calibrated, photos, signals)
 
 
 def _taken_over(
@@ -129,7 +160,7 @@ def _taken_over(
         if made_with := find_object(path, earlier, entry, part):
             check_object(path, made_with, part, model_keypoints(entry, part, config["keypoints"]))
     # A detections file does not name its detector, but another one gives the same photo other boxes.
-    for shard in crops if config["boxes"] not in ("gt", "gt_visible", "detect") else []:
+    for shard in crops if config["boxes"] not in (*TRUE_BOXES, "detect") else []:
         with open_hdf5(shard) as file:
             for photo in file.values():
                 then = earlier.photos.get(photo["digest"].asstr()[()], {}) if "digest" in photo else {}
@@ -142,16 +173,17 @@ def _taken_over(
 
 
 def _announce(calibration: Calibration, config: Record) -> None:
-    if not calibration.objects and config["calibration"] != "none":
-        log.warning("No labels, so no bounds. Set `calibration:` to an earlier calibration.json.")
+    if not calibration.objects:
+        log.warning("No bounds. %s", NO_CALIBRATION)
     for entry in calibration.objects.values():
-        scores = entry.scores["pose"]
-        for epsilon in config["epsilon"]:
+        posed = {method: scores for method, scores in entry.scores.items() if method not in SET_KINDS}
+        for (method, scores), epsilon in itertools.product(posed.items(), config["epsilon"]):
+            name = entry.name + method.removeprefix("pose")
             if reason := why_no_quantile(scores, epsilon, config.get("confidence")):
-                log.warning("Object %s gets no bound: %s", entry.name, reason[1])
+                log.warning("Object %s gets no bound: %s", name, reason[1])
             else:
                 low, high = coverage_range(len(scores), epsilon, config.get("confidence"))
                 log.warning(
                     "Object %s, epsilon %g: %d samples. Nine in ten such sets cover %.0f%% to %.0f%%.",
-                    *(entry.name, epsilon, len(scores), 100 * low, 100 * high),
+                    *(name, epsilon, len(scores), 100 * low, 100 * high),
                 )

@@ -11,6 +11,7 @@ from surepose.geometry.cameras import Camera
 from surepose.geometry.part import Part
 from surepose.geometry.poses import Array, project
 from surepose.io.dataset import ObjectEntry, PhotoEntry
+from surepose.io.images import read_image
 from surepose.io.keypoint_detections import KeypointDetection, read_keypoint_detections
 from surepose.io.keypoints import read_model_keypoints
 from surepose.io.parts import part_of
@@ -18,6 +19,7 @@ from surepose.io.photos import camera_of, photo_key
 from surepose.io.store import Record, Store, load, save
 from surepose.pose.fit import Fit
 from surepose.pose.heatmaps import keypoints_of, spread_keypoints
+from surepose.pose.signals import photo_signals
 from surepose.uncertainty.keypoints import Keypoints
 
 
@@ -35,8 +37,10 @@ def find_keypoints(
     detected = read_keypoint_detections(Path(keypoints["detections"])) if "detections" in keypoints else None
     records = load(fits)
     for entry in photos:
-        camera = camera_of(entry)
-        for found in records[photo_key(entry)]["detections"].values():
+        camera, record = camera_of(entry), records[photo_key(entry)]
+        if "digest" in record:
+            record["signals"] = photo_signals(read_image(Path(entry["path"])))
+        for found in record["detections"].values():
             if "fit" not in found:
                 continue
             obj_id, fit = found["obj_id"], Fit.from_record(found.pop("fit"))

@@ -8,6 +8,7 @@ from surepose.io.bop import PhotoId
 from surepose.io.store import Record, load
 from surepose.io.tables import read_table
 from surepose.pose.boxes import REASONS
+from surepose.pose.signals import object_signals
 from surepose.uncertainty.observation import Observation
 
 
@@ -35,6 +36,20 @@ def observed_photos(shards: Iterable[Path]) -> Iterator[tuple[PhotoId, Record, l
         for key, photo in load(shard).items():
             scene_id, im_id = map(int, key.split("_"))
             yield (scene_id, im_id), photo, _outcomes(photo)
+
+
+def later_views(groups: list[list[list[int]]]) -> set[PhotoId]:
+    """A group's photos resemble each other, so only its first one counts in the drift check."""
+    return {(scene_id, im_id) for group in groups for scene_id, im_id in group[1:]}
+
+
+def signals_of(photo: Record, outcomes: list[Outcome], names: dict[int, str]) -> dict[str, float]:
+    """`names` are those that the calibration knows the objects by."""
+    signals = {name: float(value) for name, value in photo["signals"].items()}
+    for obj_id, name in names.items():
+        own = [each.observation for each in outcomes if (each.obj_id, each.status) == (obj_id, "ok")]
+        signals |= object_signals(name, [seen for seen in own if seen])
+    return signals
 
 
 def _outcomes(photo: Record) -> list[Outcome]:

@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from surepose.errors import InputError
-from surepose.io.config import DEMO, Config, completed, defaults, merged, read_settings
-from surepose.io.dataset import Dataset, ObjectEntry, PhotoEntry, list_dataset
+from surepose.io.config import DEMO, TRUE_BOXES, Config, completed, defaults, merged, read_settings
+from surepose.io.dataset import Dataset, GroupEntry, ObjectEntry, PhotoEntry, list_dataset
 from surepose.io.digests import code_digest, file_digest
 from surepose.io.documents import parse_yaml
+from surepose.io.labels import FILE_NAME as LABELS_FILE
 from surepose.pose.presets import REFINER_WEIGHTS
 
 MAIN_BACKBONE = "of-run"
 # The paper's crop leaves a small object five cells across at 224 px, so the benchmark looks closer.
 BENCHMARK_BACKBONE = {"size": 336, "layers": [4, 6, 8, 10], "megabytes": 0.6}
-TRUE_BOXES = ("gt", "gt_visible")
 
 
 def load_config(files: list[Path], overrides: Config) -> Config:
@@ -109,6 +109,31 @@ class Plan:
         photos, size = self.dataset.photos, self.config["shard_size"]
         return {f"{start // size:04d}": photos[start : start + size] for start in range(0, len(photos), size)}
 
+    @cached_property
+    def batches(self) -> dict[str, list[GroupEntry]]:
+        """Groups of views, about as many photos to a batch as a shard has."""
+        groups = self.dataset.groups
+        size = max(1, self.config["shard_size"] // max((len(group["photos"]) for group in groups), default=1))
+        return {f"{start // size:04d}": groups[start : start + size] for start in range(0, len(groups), size)}
+
+    def shards_of(self, batch: str) -> list[str]:
+        paths = {photo["path"] for group in self.batches[batch] for photo in group["photos"]}
+        return [
+            name for name, photos in self.shards.items() if any(photo["path"] in paths for photo in photos)
+        ]
+
+    @cached_property
+    def group_ids(self) -> list[list[list[int]]]:
+        return [
+            [[each["scene_id"], each["im_id"]] for each in group["photos"]] for group in self.dataset.groups
+        ]
+
+    @property
+    def label_file(self) -> str | None:
+        """Where the dataset states its labels' precision, if it does."""
+        root = self.dataset.root
+        return str(root / LABELS_FILE) if root and (root / LABELS_FILE).is_file() else None
+
     def labels(self, photos: list[PhotoEntry]) -> dict[int, str]:
         """The labelled scenes that `photos` come from."""
         scenes = {photo["scene_id"] for photo in photos}
@@ -159,12 +184,17 @@ class Plan:
 
     def watched(self, stage: str, *keys: str) -> list[str | None]:
         """Snakemake sees neither imported code nor files outside `input`, so their digests go in `params`."""
-        weights = [file_digest(REFINER_WEIGHTS)] if stage in ("refine", "detect", "calibrate") else []
+        refines = stage in ("refine", "detect", "join_views", "calibrate")
+        weights = [file_digest(REFINER_WEIGHTS)] if refines else []
         return [code_digest(f"surepose.stages.{stage}"), *weights, *map(self.file_digests.get, keys)]
 
 
 def _label_digests(dataset: Dataset) -> list[str]:
     files = [path for folder in dataset.labelled_scenes.values() for path in folder.glob("scene_gt*.json")]
     if root := dataset.root:
-        files += [*root.glob("models_eval/*"), *root.glob("models*/models_info.json")]
+        files += [
+            *root.glob("models_eval/*"),
+            *root.glob("models*/models_info.json"),
+            *root.glob(LABELS_FILE),
+        ]
     return [file_digest(path) for path in sorted(files)]

@@ -6,13 +6,12 @@ import numpy as np
 import pandas as pd
 
 from surepose.geometry.poses import Pose
-from surepose.geometry.ros import quaternion_and_metres
 from surepose.io.bop import spaced
 from surepose.io.cameras import read_pose
 from surepose.io.dataset import ObjectEntry, PhotoEntry
 from surepose.io.parts import part_of
 from surepose.io.store import Store
-from surepose.io.tables import POSE_COLUMNS, pose_cells, write_table
+from surepose.io.tables import FORMS, POSE_COLUMNS, form_cells, pose_cells, write_table
 from surepose.stages.observed import observed_photos
 
 COLUMNS = [
@@ -29,7 +28,6 @@ COLUMNS = [
     "R",
     "t",
 ]
-FORMS = ["matrix_mm", "quaternion_xyzw", "position_m"]
 
 
 def collect_poses(
@@ -63,8 +61,7 @@ def collect_poses(
                 pose = parts[outcome.obj_id].to_file_frame(outcome.observation.pose)
                 row |= {"score": outcome.observation.score, **pose_cells(pose)}
                 for prefix, frame in frames.items():
-                    forms = ((frame @ pose).matrix.ravel(), *quaternion_and_metres(frame @ pose))
-                    row |= {prefix + name: spaced(form) for name, form in zip(FORMS, forms)}
+                    row |= form_cells(frame @ pose, prefix)
             rows.append(row)
     write_table(poses, pd.DataFrame([row for row in rows if "R" in row], columns=POSE_COLUMNS))
     write_table(

@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 
 from surepose.evaluation.recall import KEYS
-from surepose.io.calibration_file import read_calibration
+from surepose.io.config import TRUE_BOXES
 from surepose.io.dataset import ObjectEntry, PhotoEntry
+from surepose.io.documents import read_json
 from surepose.io.files import replacing
-from surepose.io.parts import part_of
 from surepose.io.store import Record, Store
 from surepose.io.tables import read_table
 from surepose.io.truth import Instance, PhotoId, read_truth
-from surepose.pose.calibrated import Bounder
-from surepose.pose.fingerprint import find_object
+from surepose.pose.calibrated import Bounder, bounders_of
 from surepose.pose.prepared import Preparer
 from surepose.report.chance import Scores, coverage_curves
 from surepose.report.figures import (
@@ -34,7 +33,7 @@ from surepose.report.timing import time_per_stage
 from surepose.stages.calibrate import accepted_with_truth
 from surepose.stages.observed import observed_photos, photos_with_role
 from surepose.stages.report_gallery import Source, gallery_cards
-from surepose.uncertainty.bounds import can_score, score
+from surepose.uncertainty.bounds import METHODS, can_score, score
 
 MOST_PHOTOS_FOR_CURVES = 500
 MOST_EXAMPLES = 5
@@ -59,6 +58,8 @@ def write_report(
     tables: list[Path] | None = None,
     plot: Path | None = None,
     curve: Path | None = None,
+    drift: Path | None = None,
+    views: Path | None = None,
 ) -> None:
     """`tables` and `plot` exist only for a dataset with labels, and `curve` only after training."""
     sources = {
@@ -66,12 +67,13 @@ def write_report(
         for photos, *files in zip(shards, crops, observations, strict=True)
         for photo in photos
     }
-    bounders, truth = _bounders(calibration, objects, config, Store(store)), read_truth(labels)
+    bounders, truth = bounders_of(calibration, objects, config, Store(store)), read_truth(labels)
     scores = {
         (obj_id, method): values
         for obj_id, bounder in bounders.items()
         if bounder.calibration
         for method, values in bounder.calibration.scores.items()
+        if method in METHODS
     }
     found = _columns(detections, [*OUTCOME_COLUMNS, "box", "R", "t"])
     limits = _columns(
@@ -87,6 +89,10 @@ def write_report(
     content: Record = {
         "config": config,
         "box_file": Path(config["boxes"]).name,
+        "true_boxes": config["boxes"] in TRUE_BOXES,
+        "drift": drift and read_json(drift)["message"],
+        "label_notes": {obj_id: each.label_note for obj_id, each in bounders.items() if each.label_note},
+        "views": views and _by_views(read_table(views)),
         "names": {
             str(entry["obj_id"]): LMO_NAMES[entry["obj_id"]] if on_lmo else _title(entry) for entry in objects
         },
@@ -130,14 +136,22 @@ def _title(entry: ObjectEntry) -> str:
     return f"Object {entry['name']}" if entry["name"] == str(entry["obj_id"]) else entry["name"]
 
 
-def _bounders(path: Path, objects: list[ObjectEntry], config: Record, store: Store) -> dict[int, Bounder]:
-    calibration, parts = read_calibration(path), [part_of(store, entry) for entry in objects]
-    return {
-        entry["obj_id"]: Bounder(
-            part, find_object(path, calibration, entry, part), bool(calibration.objects), config
+def _by_views(rows: pd.DataFrame) -> list[Record]:
+    summaries = []
+    for key, own in rows.groupby(["obj_id", "views", "epsilon"]):
+        bounded, others = own[own.status == "ok"], own.status[own.status != "ok"]
+        summaries.append(
+            dict(zip(("obj_id", "views", "epsilon"), key))
+            | bounded[["rotation_deg", "translation_mm"]].median().to_dict()
+            | {
+                "groups": own.group.nunique(),
+                "bounded": len(bounded),
+                "coverage": bounded.covered.astype(float).mean(),
+                "true_translation_mm": own.true_translation_mm.median(),
+                "reason": "".join(others.mode()[:1]),
+            }
         )
-        for entry, part in zip(objects, parts)
-    }
+    return summaries
 
 
 def _columns(path: Path, columns: list[str]) -> pd.DataFrame:

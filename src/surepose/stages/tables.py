@@ -8,12 +8,10 @@ from surepose.evaluation.recall import KEYS, Model, models_of, score_targets
 from surepose.evaluation.summaries import accuracy_by_object, accuracy_by_visibility, coverage_by_object
 from surepose.io.calibration_file import Calibration, read_calibration
 from surepose.io.dataset import ObjectEntry, PhotoEntry
-from surepose.io.parts import part_of
 from surepose.io.store import Record, Store
 from surepose.io.tables import read_poses, read_table, write_table
 from surepose.io.truth import Instance, PhotoId, read_truth
-from surepose.pose.calibrated import Bounder
-from surepose.pose.fingerprint import find_object
+from surepose.pose.calibrated import Bounder, bounders_of
 from surepose.stages.calibrate import accepted_with_truth
 from surepose.stages.observed import observed_photos, photos_with_role
 from surepose.uncertainty.bounds import Bound, can_score, score
@@ -53,10 +51,7 @@ def tabulate_bounds(
     store: str | None,
 ) -> None:
     calibrated, truth = read_calibration(calibration), read_truth(labels)
-    parts = [(entry, part_of(Store(store), entry)) for entry in objects]
-    bounders = {
-        e["obj_id"]: Bounder(p, find_object(calibration, calibrated, e, p), True, config) for e, p in parts
-    }
+    bounders = bounders_of(calibration, objects, config, Store(store))
     test = _fair_test_photos(observations, calibrated, photos_with_role(split, "test") & truth.keys())
     rows, targets = (_on_photos(read_table(path), test) for path in (bounds, errors))
     checked = _checked(rows, observations, truth, bounders)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,14 @@ from surepose.geometry.poses import Array, Pose
 from surepose.uncertainty.conformal import quantile, samples_needed
 from surepose.uncertainty.keypoints import Kind
 from surepose.uncertainty.observation import Observation
-from surepose.uncertainty.pose_bound import Limits, error_scales, pose_limits, pose_score, twin_errors
+from surepose.uncertainty.pose_bound import (
+    Limits,
+    error_scales,
+    pose_limits,
+    pose_score,
+    spreads,
+    twin_errors,
+)
 from surepose.uncertainty.purse import Purse
 
 SET_KINDS: dict[str, Kind] = {"purse_ball": "ball", "purse_ellipse": "ellipse"}
@@ -35,6 +42,7 @@ class Bound:
     lateral_mm: float | None = None
     depth_mm: float | None = None
     surface_mm: float | None = None
+    calibrated_on: str | None = None  # "board" for labels from `surepose label`
 
     def meets(self, tolerance: dict[str, float]) -> bool:
         """A limit that this bound does not state is not met."""
@@ -69,10 +77,26 @@ def score(part: Part, seen: Observation, method: str, truth: Pose | None) -> flo
     if truth is None:
         return math.inf
     if method == "pose":
-        scales = error_scales(part, seen.pose, seen.covariance, seen.doubt)
-        return pose_score(twin_errors(part, seen.pose, truth), scales)
+        return pose_score(twin_errors(part, seen.pose, truth), _scales(part, seen))
     assert seen.keypoints is not None and seen.model_keypoints is not None
     return seen.keypoints.score(SET_KINDS[method], seen.model_keypoints, seen.K, truth, part.symmetries)
+
+
+def _scales(part: Part, seen: Observation) -> Array:
+    if seen.views > 1:
+        return spreads(part, seen.pose, seen.covariance)
+    return error_scales(part, seen.pose, seen.covariance, seen.doubt)
+
+
+def widened(part: Part, bound: Bound, rotation_deg: float, translation_mm: float) -> Bound:
+    """A bound on the distance to a label becomes one to the truth, if the label is off by at most this."""
+    reaches = np.linalg.norm(part.point), np.linalg.norm(part.hull, axis=1).max()
+    at_point, on_surface = (float(translation_mm + math.radians(rotation_deg) * reach) for reach in reaches)
+    added = Limits(rotation_deg, at_point, at_point, at_point, on_surface)._asdict()
+    wider = {
+        name: limit + more for name, more in added.items() if (limit := getattr(bound, name)) is not None
+    }
+    return replace(bound, **wider | {"rotation_deg": min(wider["rotation_deg"], 180.0)})
 
 
 def can_score(seen: Observation, method: str) -> bool:
@@ -116,7 +140,7 @@ def bound(
         return Bound(method, epsilon, *reason)
     threshold = quantile(scores, epsilon, confidence)
     if method == "pose":
-        limits = pose_limits(error_scales(part, seen.pose, seen.covariance, seen.doubt), threshold)
+        limits = pose_limits(_scales(part, seen), threshold)
         return Bound(method, epsilon, "ok", "", *limits)
     # Each solver is slow to import, and the `pose` method needs neither.
     if solver == "sdp":

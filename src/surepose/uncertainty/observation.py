@@ -18,6 +18,7 @@ class Observation:
     K: Array
     model_keypoints: Array | None = None
     keypoints: Keypoints | None = None
+    views: int = 1  # with more, `covariance` is the expected one already
 
     @staticmethod
     def from_record(record: dict[str, Any]) -> "Observation":

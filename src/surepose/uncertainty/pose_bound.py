@@ -27,14 +27,30 @@ class Limits(NamedTuple):
 
 def error_scales(part: Part, pose: Pose, covariance: Array, doubt: float) -> Array:
     """What each error is expected to be, up to the one factor that calibration finds."""
-    covariance = covariance * np.exp(2 * (SPREAD_POWER - 1) * doubt)
+    return SCALE_FACTORS * spreads(part, pose, _tempered(covariance, doubt))
+
+
+def _tempered(covariance: Array, doubt: float) -> Array:
+    return covariance * np.exp(2 * (SPREAD_POWER - 1) * doubt)
+
+
+def expected_covariance(pose: Pose, covariance: Array, doubt: float) -> Array:
+    """One view's, with the errors that all its matches share. Views are weighed against each other by it."""
+    rotation, _, lateral, depth, _ = SCALE_FACTORS
+    sight, stretch = unit(pose.t), rotation * np.eye(6)
+    stretch[3:, 3:] = lateral * np.eye(3) + (depth - lateral) * np.outer(sight, sight)
+    return stretch @ _tempered(covariance, doubt) @ stretch.T
+
+
+def spreads(part: Part, pose: Pose, covariance: Array) -> Array:
+    """The standard deviation that `covariance` gives each of the errors that `Limits` names."""
     sight = unit(pose.apply(part.point))
     at_point = motion_covariances(covariance, part.point[None] @ pose.R.T)[0]
     depth = sight @ at_point @ sight
     on_surface = motion_covariances(covariance, part.hull[:: len(part.hull) // SURFACE_SAMPLE + 1] @ pose.R.T)
     rotation = np.degrees(np.sqrt(np.trace(covariance[:3, :3])))
     variances = np.trace(at_point), np.trace(at_point) - depth, depth, np.einsum("nii->n", on_surface).max()
-    return SCALE_FACTORS * [rotation, *np.sqrt(variances)]
+    return np.r_[rotation, np.sqrt(variances)]
 
 
 def twin_errors(part: Part, pose: Pose, truth: Pose) -> Array:

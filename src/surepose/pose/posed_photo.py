@@ -1,0 +1,28 @@
+"""A photo that was taken from a known place."""
+
+from dataclasses import dataclass
+
+from surepose.geometry.crops import Photo
+from surepose.geometry.part import Part
+from surepose.geometry.poses import Pose
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    photo: Photo
+    camera_pose: Pose  # from the camera's frame to the world's
+
+    def sees(self, pose: Pose, size: float = 1.0) -> Pose:
+        """The mesh's pose in the camera's frame, for a part at `pose` in the world's."""
+        return as_mesh(self.camera_pose.inverse @ pose, size)
+
+
+def as_mesh(pose: Pose, size: float) -> Pose:
+    """A larger part looks exactly like its mesh at a smaller distance."""
+    return Pose(pose.R, pose.t / size)
+
+
+def is_in_front(part: Part, pose: Pose) -> bool:
+    """Of the camera, and far enough from it for a window to hold the whole part."""
+    hull = pose.apply(part.hull)
+    return bool(hull[:, 2].min() > 0 and (hull @ pose.t).min() > 0.05 * pose.t @ pose.t)
