@@ -41,7 +41,7 @@ OVERSIZE = 1.03
 
 @pytest.fixture(scope="module")
 def session(small_run, tmp_path_factory):
-    """A folder with eight good photos of an oversize part and three bad ones, and the good ones' true poses."""
+    """Eight good photos of an oversize part and three bad ones, and the good ones' true poses."""
     folder, rng = tmp_path_factory.mktemp("board"), np.random.default_rng(3)
     for path in (small_run / "scenes" / "models").glob("obj_000001.*"):
         shutil.copy(path, folder)
@@ -76,7 +76,8 @@ def label(folder, *more):
 
 def test_photos_of_the_board_become_a_dataset_to_calibrate_on(session, capsys):
     folder, truths = session
-    assert label(folder, "--camera", folder / "camera.json", "--out", out := folder / "labelled") == 0
+    out = folder / "labelled"
+    assert label(folder, "--camera", folder / "camera.json", "--out", out) == 0
     printed = capsys.readouterr()
     assert "Labelled 8 of 11 photos" in printed.out
     assert re.search(r"nudged.jpg: the part has moved, by about (9|10|11) mm", printed.err)
@@ -135,7 +136,8 @@ def test_the_board_gives_the_intrinsics_unless_it_is_always_seen_face_on():
 
 
 def test_the_printed_board_has_its_true_size(tmp_path, capsys):
-    assert main(["board", str(picture := tmp_path / "board.png"), "--paper", "Letter"]) == 0
+    picture, pdf = tmp_path / "board.png", tmp_path / "board.pdf"
+    assert main(["board", str(picture), "--paper", "Letter"]) == 0
     page = Image.open(picture)
     board, corners = find_corners(np.array(page.convert("RGB")))
     on_paper = (corners.pixels + 0.5) * 25.4 / page.info["dpi"][0]
@@ -143,7 +145,7 @@ def test_the_printed_board_has_its_true_size(tmp_path, capsys):
     assert on_paper == pytest.approx(
         corners.on(board)[:, :2] + ([279.4, 215.9] - board.size_mm) / 2, abs=0.05
     )
-    assert main(["board", str(pdf := tmp_path / "board.pdf")]) == 0
+    assert main(["board", str(pdf)]) == 0
     points = re.search(rb"MediaBox \[ 0 0 ([\d.]+) ([\d.]+)", pdf.read_bytes()).groups()
     assert np.array(points, float) * 25.4 / 72 == pytest.approx([297, 210], abs=0.01)
     assert main(["board", str(pdf)]) == 1 and "exists" in capsys.readouterr().err

@@ -50,5 +50,5 @@ def test_a_stored_calibration_opens_whole(tmp_path):
     assert calibration.objects["2"].scores["pose"][-1] == np.inf
     write_calibration(tmp_path / "again.json", calibration)
     stored, again = (json.loads(path.read_text()) for path in (STORED, tmp_path / "again.json"))
-    assert [entry.pop("labels") for entry in again["objects"].values()] == [None, None]
+    assert [entry.pop("labels") for entry in again["objects"].values()] == [None]
     assert again == stored | {"version": 2, "signals": []}

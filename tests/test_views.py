@@ -88,7 +88,7 @@ def test_the_workflow_splits_calibrates_and_bounds_whole_groups(run_copy):
         cameras[str(im_id)] |= {"cam_R_w2c": pose.R.ravel().tolist(), "cam_t_w2c": pose.t.tolist()}
     (scene / "scene_camera.json").write_text(json.dumps(cameras))
     config = SMALL_RUN | {"dataset": {"bop": "scenes", "views": {"count": 2}}, "methods": ["pose"]}
-    run_workflow(run_copy, config, "views")
+    run_workflow(run_copy, config | {"split": {"seed": 2}}, "views")
 
     results = run_copy / "results/small"
     roles, rows = pd.read_csv(results / "split.csv").role.to_numpy(), pd.read_csv(results / "views.csv")

@@ -26,7 +26,8 @@ def read_views(path: Path) -> dict[str, list[ListedView]]:
     document = read_document(path)
     if not (isinstance(document, dict) and document):
         raise InputError(f"{path}: holds no groups of views. {FORM}")
-    groups, used = {}, set()
+    groups = {}
+    used: set[str] = set()
     for name, photos in document.items():
         if not (isinstance(photos, dict) and all(isinstance(each, dict) for each in photos.values())):
             raise InputError(f"{path}: `{name}` is not a group of views. {FORM}")

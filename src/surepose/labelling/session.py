@@ -67,7 +67,7 @@ class Session:
 
 def list_scenes(folders: Sequence[Path]) -> list[Scene]:
     """Each folder that holds photos is one placement, and so is each folder in it."""
-    scenes = {}
+    scenes: dict[Path, Scene] = {}
     for folder in folders:
         if not folder.is_dir():
             raise InputError(f"{folder}: is not a folder. Give a folder of photos for each placement.")
@@ -163,7 +163,7 @@ def precision_of(session: Session, part: Part) -> LabelPrecision:
             at_part = motion_covariances(covariance, (shot.board.pose.R @ scene.placement.pose.t)[None])[0]
             by_board = np.degrees(np.sqrt(np.trace(covariance[:3, :3]))), np.sqrt(np.trace(at_part))
             by_lens = np.degrees(session.lens_error), session.lens_error * distance
-            chance = np.linalg.norm([by_board, by_lens, scene.placement.errors[:2]], axis=0)
+            chance = np.linalg.norm(np.array([by_board, by_lens, scene.placement.errors[:2]]), axis=0)
             bias_mm = EDGE_BIAS_PX * distance / session.camera.K[0, 0] * max(1, max(shot.size) / WORKING_SIDE)
             limits.append(STANDARD_ERRORS * chance + [np.degrees(2 * bias_mm / part.mesh.diameter), bias_mm])
     rotation, translation = (math.ceil(100 * limit) / 100 for limit in np.max(limits, axis=0))

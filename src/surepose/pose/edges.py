@@ -124,13 +124,9 @@ def _gaps(edges: Edges, pixels: Array, pull: float) -> tuple[Array, Array]:
     """How far across each edge the photo's is, and how plain that one is, from 0 to 1."""
     steps, along = np.arange(-REACH, REACH + 1), edges.across[:, ::-1] * [1, -1]
     lines = pixels[:, None] + steps[:, None] * edges.across[:, None]
-    profiles = sum(
-        cv2.remap(
-            edges.crop, *np.moveaxis(lines + side * along[:, None], 2, 0).astype(np.float32), cv2.INTER_LINEAR
-        )
-        for side in (-2, 0, 2)
-    )
-    slopes = np.sqrt((np.diff(profiles, axis=1) ** 2).mean(2)) / 3
+    beside = [(lines + side * along[:, None]).astype(np.float32) for side in (-2, 0, 2)]
+    profiles = np.mean([cv2.remap(edges.crop, at[..., 0], at[..., 1], cv2.INTER_LINEAR) for at in beside], 0)
+    slopes = np.sqrt((np.diff(profiles, axis=1) ** 2).mean(2))
     before, middle, after = slopes[:, :-2], slopes[:, 1:-1], slopes[:, 2:]
     places = steps[1:-2] + 0.5 + (after - before) / np.maximum(4 * middle - 2 * before - 2 * after, 1e-6)
     plain = np.where((middle > before) & (middle >= after), middle**2 / (middle**2 + FAINT**2), 0)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -93,10 +94,11 @@ def widened(part: Part, bound: Bound, rotation_deg: float, translation_mm: float
     reaches = np.linalg.norm(part.point), np.linalg.norm(part.hull, axis=1).max()
     at_point, on_surface = (float(translation_mm + math.radians(rotation_deg) * reach) for reach in reaches)
     added = Limits(rotation_deg, at_point, at_point, at_point, on_surface)._asdict()
-    wider = {
+    wider: dict[str, Any] = {
         name: limit + more for name, more in added.items() if (limit := getattr(bound, name)) is not None
     }
-    return replace(bound, **wider | {"rotation_deg": min(wider["rotation_deg"], 180.0)})
+    wider["rotation_deg"] = min(wider["rotation_deg"], 180.0)
+    return replace(bound, **wider)
 
 
 def can_score(seen: Observation, method: str) -> bool:
