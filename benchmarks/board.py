@@ -1,12 +1,13 @@
 """Labels from the board, the coverage of a calibration on them, and two views against one.
 
-python benchmarks/board.py FOLDER [--part bracket] [--steps labels two_views coverage]
+python benchmarks/board.py FOLDER [--part bracket] [--steps labels two_views coverage search]
 
 The photos are kept in FOLDER, so a second run does not render them again.
 """
 
 import argparse
 import contextlib
+import functools
 import io
 import json
 import shutil
@@ -71,6 +72,15 @@ def calibrated(name: str, boxes: str, **dataset) -> Path:
     return Path("results", name, "calibration.json")
 
 
+@functools.cache
+def true_boxes() -> Path:
+    return calibrated("true_boxes", "gt", views={"count": 2, "apart_deg": 45})
+
+
+def true_box(part, truth: Pose):
+    return box_around(CAMERA.pixels(truth.apply(part.hull)))
+
+
 def checked(part, pose: Pose, bound: Bound | None, truth: Pose) -> dict:
     errors = twin_errors(part, pose, truth)
     row = dict(zip(("error_deg", "error_mm"), errors[errors[:, 4].argmin()]))
@@ -94,13 +104,12 @@ def summary(title: str, rows: list[dict]) -> pd.Series:
 
 
 def two_views(sets) -> None:
-    calibration = calibrated("true_boxes", "gt", views={"count": 2, "apart_deg": 45})
-    estimator, fresh = Estimator(MESH, "mm", calibration=calibration), list(sets("fresh").items())
+    estimator, fresh = Estimator(MESH, "mm", calibration=true_boxes()), list(sets("fresh").items())
     part, one, two = estimator.part, [], []
     for pair in zip(fresh[::2], fresh[1::2]):
         photos = [load_photo(path, CAMERA_FILE) for path, _ in pair]
         truths = [camera @ on_board for _, (on_board, camera) in pair]
-        boxes = [box_around(CAMERA.pixels(truth.apply(part.hull))) for truth in truths]
+        boxes = [true_box(part, truth) for truth in truths]
         for photo, box, truth in zip(photos, boxes, truths):
             found = estimator.estimate(photo, box, epsilon=EPSILON)[0]
             one.append(checked(part, found.pose, found.bound, truth))
@@ -110,8 +119,9 @@ def two_views(sets) -> None:
     print("two over one:", (summary("two views", two) / summary("one view", one)).round(3).to_dict())
 
 
-def coverage(sets) -> None:
-    calibration, part = calibrated("own_search", "detect"), Estimator(MESH, "mm").part
+def coverage(sets, search: bool = False) -> None:
+    calibration = calibrated("own_search", "detect") if search else true_boxes()
+    part = Estimator(MESH, "mm").part
     options = (
         "--camera",
         CAMERA_FILE,
@@ -126,14 +136,19 @@ def coverage(sets) -> None:
     for name in ("fresh", "no_board"):
         rows = []
         for path, (on_board, camera) in (photos := sets(name)).items():
-            for found in json.loads(printed_by("estimate", MESH, path, *options)):
+            box = [] if search else ["--box", ",".join(map(str, true_box(part, camera @ on_board)))]
+            for found in json.loads(printed_by("estimate", MESH, path, *options, *box)):
                 if found["R"]:
                     pose, bound = Pose.from_matrix(np.array(found["matrix_mm"])), found["bound"]
                     rows.append(checked(part, pose, bound and Bound(**bound), camera @ on_board))
-        summary(f"{name}, {len(photos)} photos", rows)
+        summary(f"{name}, {len(photos)} photos, {'no box' if search else 'true boxes'}", rows)
 
 
-STEPS = {step.__name__: step for step in (labels, two_views, coverage)}
+def search(sets) -> None:
+    coverage(sets, search=True)
+
+
+STEPS = {step.__name__: step for step in (labels, two_views, coverage, search)}
 
 
 def main() -> None:

@@ -21,6 +21,7 @@ MIN_PHOTOS = 6
 MIN_SPAN_DEG = 60.0
 SEARCHED_PHOTOS = 6
 SECTORS = 6
+IN_ONE_PLACE = "show the part in one place", "If it was moved, give each placement its own folder."
 Guess = Callable[[Photo, Box | None], list[Fit]]
 
 
@@ -37,15 +38,15 @@ class Placement:
 
 
 def place(views: Sequence[View], part: Part, board: Board, guess: Guess) -> Placement:
-    _check_enough(views, board, "show enough of the board")
+    _check_enough(views, board, "show enough of the board", "Take more.")
     joint = _settled(views, part, _first_fit(views, part, board, guess))
     moved = _moved(views, part, joint)
     if moved:  # they have pulled at the pose, so everything is judged again without them
-        _check_enough(_without(views, moved), board, "show the part in one place")
+        _check_enough(_without(views, moved), board, *IN_ONE_PLACE)
         joint = _settled(_without(views, moved), part, joint)
         moved = _moved(views, part, joint)
     kept = _without(views, moved)
-    _check_enough(kept, board, "show the part in one place")
+    _check_enough(kept, board, *IN_ONE_PLACE)
     joint = _settled(kept, part, joint)
     if joint.agreeing < len(kept) / 3:
         raise NoPlacement(
@@ -76,9 +77,9 @@ def _directions(views: Sequence[View], board: Board) -> Array:
     return unit(np.array([view.camera_pose.t - board.middle for view in views]))
 
 
-def _check_enough(views: Sequence[View], board: Board, what: str) -> None:
+def _check_enough(views: Sequence[View], board: Board, what: str, mend: str) -> None:
     if len(views) < MIN_PHOTOS:
-        raise NoPlacement(f"{len(views)} of its photos {what}, but {MIN_PHOTOS} are needed. Take more.")
+        raise NoPlacement(f"{len(views)} of its photos {what}, but {MIN_PHOTOS} are needed. {mend}")
     directions = _directions(views, board)
     if (span := np.degrees(np.arccos((directions @ directions.T).min().clip(-1, 1)))) < MIN_SPAN_DEG:
         raise NoPlacement(f"its photos are at most {span:.0f} degrees apart. Take them from all around.")
