@@ -74,3 +74,32 @@ else:
             rerun_on=PLAN.file_digests.get("aggregator.weights"),
         shell:
             "cp {input:q} {output:q} 2> {log:q}"
+
+
+rule refiner:
+    """Train the refiner from nothing on made-up shapes. No other rule needs it: the package has weights."""
+    output:
+        weights=f"{RESULTS}/refiner/refiner.safetensors",
+        curve=f"{RESULTS}/refiner/training_curve.csv",
+        card=f"{RESULTS}/refiner/refiner.md",
+    log:
+        f"{LOGS}/refiner.log",
+    conda:
+        ENVIRONMENT
+    threads: CORES
+    resources:
+        # A round's pairs and a batch's activations; a GPU holds both itself.
+        mem_mb=4000
+        + (
+            0
+            if GPUS
+            else int(1.5 * config["refiner_training"]["shapes"] + 25 * config["refiner_training"]["batch"])
+        ),
+        runtime=240 if GPUS else 2880,
+        gpu=GPUS,
+    params:
+        settings=value(config["refiner_training"]),
+        store=value(PLAN.store),
+        rerun_on=watched("refiner"),
+    script:
+        "../scripts/refiner.py"

@@ -1,7 +1,9 @@
 """The refiner's network: dense flow from a rendering to a photo, with its spread."""
 
+from collections.abc import Mapping
 from functools import cache
 
+import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
@@ -9,10 +11,20 @@ from torch.nn import functional as F
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from surepose.features.devices import placement
+from surepose.geometry.poses import Array
 from surepose.pose.presets import REFINER_WEIGHTS
+from surepose.render.raster import Surface
 
 CROP = 128
 STRIDE = 2
+PADDING = 1.4  # a crop's side over the reference's extent
+CELLS = np.stack(np.meshgrid(*[np.arange(0.0, CROP, STRIDE)] * 2), -1)
+REACH = 3  # of a correlation layer, in its own cells
+
+
+def reference_channels(surface: Surface) -> Array:
+    """(CROP, CROP, 6) in [0, 1]: the network's view of a rendering."""
+    return np.dstack([surface.shaded(), surface.mask, surface.normals[..., :2] / 2 + 0.5])
 
 
 class Conv(nn.Sequential):
@@ -38,21 +50,21 @@ class Residual(nn.Module):
 
 
 class Correlation(nn.Module):
-    """For each reference cell, a distribution over the 7x7 photo cells around it."""
+    """For each reference cell, the logits of the 7x7 photo cells around it."""
 
     window: Tensor
 
     def __init__(self, width: int, side: int):
         super().__init__()
         self.embed = nn.Conv2d(width, width, 1)
-        near = (torch.arange(side)[:, None] + torch.arange(-3, 4)).clamp(0, side - 1)
+        near = (torch.arange(side)[:, None] + torch.arange(-REACH, REACH + 1)).clamp(0, side - 1)
         window = near[:, None, :, None] * side + near[None, :, None, :]
         self.register_buffer("window", window.reshape(side * side, 49), persistent=False)
 
     def forward(self, both: Tensor) -> Tensor:
         photo, reference = F.normalize(self.embed(both).flatten(2).mT, dim=2).chunk(2)
         cosines = (reference @ photo.mT).gather(2, self.window.expand(len(photo), -1, -1))
-        return ((cosines * 10).softmax(2) * 8).mT.unflatten(2, both.shape[2:])
+        return (cosines * 10).unflatten(1, both.shape[2:])
 
 
 class FlowNet(nn.Module):
@@ -82,27 +94,43 @@ class FlowNet(nn.Module):
         self.head = nn.Sequential(Conv(64, 32), nn.Conv2d(32, 4, 1))
 
     def forward(self, x: Tensor) -> Tensor:
+        return self.flow_and_matches(x)[0]
+
+    def flow_and_matches(self, x: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """Also the logits (B, side, side, 49) of both correlation layers, which have a loss of their own."""
         fine = self.features4(torch.cat([self.photo_stem(x[:, :3]), self.reference_stem(x[:, 3:])]))
         coarse = self.features8(fine)
+        matches = [self.correlate4(fine), self.correlate8(coarse)]
+        near, far = ((logits.softmax(3) * 8).permute(0, 3, 1, 2) for logits in matches)
         skips = [self.down[0](x)]
-        skips.append(self.mix4(torch.cat([self.down[1](skips[-1]), self.correlate4(fine)], 1)))
-        skips.append(
-            self.mix8(torch.cat([self.down[2](skips[-1]), self.correlate8(coarse), coarse[len(x) :]], 1))
-        )
+        skips.append(self.mix4(torch.cat([self.down[1](skips[-1]), near], 1)))
+        skips.append(self.mix8(torch.cat([self.down[2](skips[-1]), far, coarse[len(x) :]], 1)))
         skips.append(self.down[3](skips[-1]))
         x = self.down[4](skips[-1])
         for block in [*self.up, self.head]:
             x = block(torch.cat([F.interpolate(x, scale_factor=2.0), skips.pop()], 1))
         x = x.float()
-        return torch.cat([x[:, :2] * 4, x[:, 2:].clamp(-2.5, 4)], 1)
+        return torch.cat([x[:, :2] * 4, x[:, 2:].clamp(-2.5, 4)], 1), matches
 
 
-@cache
-def shipped_network() -> FlowNet:
+def half_weights(network: nn.Module) -> dict[str, Tensor]:
+    """As they are saved."""
+    return {
+        name: (value.half() if value.is_floating_point() else value).cpu().contiguous()
+        for name, value in network.state_dict().items()
+    }
+
+
+def inference_network(weights: Mapping[str, Tensor]) -> FlowNet:
     network = FlowNet().eval().requires_grad_(False)
-    network.load_state_dict(load_file(REFINER_WEIGHTS))
+    network.load_state_dict(weights)
     for module in list(network.modules()):
         if isinstance(module, Conv):
             module.fold_batch_norm()
     device, dtype = placement()
     return network.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+@cache
+def shipped_network() -> FlowNet:
+    return inference_network(load_file(REFINER_WEIGHTS))

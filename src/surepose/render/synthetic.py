@@ -1,6 +1,7 @@
 """Small synthetic photos of one mesh, with clutter, occluders and a camera's faults."""
 
 from functools import cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,11 +12,18 @@ from surepose.geometry.crops import Photo, intrinsics
 from surepose.geometry.mesh import Mesh
 from surepose.geometry.poses import Array, Pose
 from surepose.render.patterns import clutter_picture, random_colour
-from surepose.render.raster import Light, draw
+from surepose.render.raster import Light, Surface, draw
 from surepose.render.shapes import random_lump
 
 SIZE = 192
 SPRITE = 128
+
+
+class Scene(NamedTuple):
+    photo: Photo
+    pose: Pose
+    depth: Array  # of the part, hidden or not, and 0 off it
+    visible: Array  # the mask of what no occluder hides
 
 
 @cache
@@ -42,19 +50,20 @@ def _random_light(rng: np.random.Generator) -> Light:
     )
 
 
-def _with_lump(image: Array, rng: np.random.Generator, side: float, distance: float) -> Array:
-    """Paste a lump `side` pixels across at `distance` pixels from the middle."""
+def _paste_lump(image: Array, rng: np.random.Generator, side: float, distance: float) -> Array:
+    """Paste a lump `side` pixels across at `distance` pixels from the middle, and give its mask."""
     lumps = _props()[1]
     placing: Array = cv2.getRotationMatrix2D((SPRITE / 2, SPRITE / 2), rng.uniform(0, 360), side / SPRITE)
     angle = rng.uniform(0, 2 * np.pi)
     placing[:, 2] += (SIZE - SPRITE) / 2 + distance * np.array([np.cos(angle), np.sin(angle)])
     lump = cv2.warpAffine(lumps[rng.integers(len(lumps))], placing, (SIZE, SIZE))
-    return image * (1 - lump[..., 3:]) + lump[..., rng.permutation(3)]
+    channels = cv2.split(lump)
+    image *= cv2.merge([1 - channels[3]] * 3)
+    image += cv2.merge([channels[index] for index in rng.permutation(3)])
+    return channels[3] > 0.5
 
 
-def synthetic_photo(
-    mesh: Mesh, R: Array, rng: np.random.Generator, span_mm: float = 0.0
-) -> tuple[Photo, Pose]:
+def synthetic_scene(mesh: Mesh, R: Array, rng: np.random.Generator, span_mm: float = 0.0) -> Scene:
     """The centred `mesh` under `R`, in the middle of a photo that shows at least `span_mm` across."""
     pose = Pose(R, np.array([0, 0, rng.uniform(3.5, 7) * mesh.diameter]))
     span = max(1.4 * mesh.diameter, span_mm)
@@ -67,19 +76,27 @@ def synthetic_photo(
     top, left = rng.integers(0, len(backgrounds[0]) - SIZE, 2)
     image: Array = backgrounds[rng.integers(len(backgrounds))][
         top : top + SIZE, left : left + SIZE, rng.permutation(3)
-    ]
+    ].copy()
     for _ in range(2):
-        image = _with_lump(image, rng, rng.uniform(0.6, 1.5) * across, rng.uniform(0.3, 0.8) * across)
+        _paste_lump(image, rng, rng.uniform(0.6, 1.5) * across, rng.uniform(0.3, 0.8) * across)
     tint = (rng.uniform(0.6, 1.25) * rng.uniform(0.88, 1.12, 3)).astype(np.float32)
-    image = np.where(surface.mask[..., None], surface.shaded(_random_light(rng)) * tint, image)
+    visible = surface.mask
+    on_part = Surface(*(each[visible] for each in surface))
+    image[visible] = on_part.shaded(_random_light(rng)) * tint
     for _ in range(rng.choice(3, p=[0.3, 0.45, 0.25])):
-        image = _with_lump(image, rng, rng.uniform(0.6, 1.3) * across, rng.uniform(0.3, 0.6) * across)
+        visible &= ~_paste_lump(image, rng, rng.uniform(0.6, 1.3) * across, rng.uniform(0.3, 0.6) * across)
 
     coarse = int(SIZE * min(rng.uniform(50, 150) / across, 1))
     image = cv2.resize(image, (coarse, coarse), interpolation=cv2.INTER_AREA)
     image = image + rng.standard_normal(image.shape, np.float32) * rng.uniform(0, 0.025)
     image = cv2.resize(image, (SIZE, SIZE), interpolation=cv2.INTER_CUBIC).clip(0, 1) ** rng.uniform(0.8, 1.3)
-    return Photo((255 * image).round().astype(np.uint8), Camera(K)), pose
+    return Scene(Photo((255 * image).round().astype(np.uint8), Camera(K)), pose, surface.depth, visible)
+
+
+def synthetic_photo(
+    mesh: Mesh, R: Array, rng: np.random.Generator, span_mm: float = 0.0
+) -> tuple[Photo, Pose]:
+    return synthetic_scene(mesh, R, rng, span_mm)[:2]
 
 
 def sample_pictures(count: int, size: int) -> list[Array]:

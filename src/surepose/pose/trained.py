@@ -1,0 +1,141 @@
+"""What was learnt from one part's mesh: a head on the backbone's features, and the part's own refiner."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+from torch.nn import functional as F
+
+from surepose.errors import InputError
+from surepose.features.devices import placement
+from surepose.features.extractor import GRID
+from surepose.features.reduction import Taps
+from surepose.geometry.crops import Window
+from surepose.geometry.poses import Array, Pose
+from surepose.io.digests import digest
+from surepose.io.files import replacing
+from surepose.pose.flownet import FlowNet, half_weights, inference_network
+from surepose.pose.head import CELL_CENTRES, MASK_SIDE, Cells, Head, cell_features
+from surepose.pose.patch_views import PatchViews
+from surepose.uncertainty.keypoints import Keypoints
+
+FORMAT_VERSION = 1
+HYPOTHESES = 6
+# Heatmaps reach beyond the crop, since keypoints do where the box holds only the visible part.
+HEATMAP_MARGIN = 8  # cells
+HEATMAP_STEP = 0.25  # cells
+
+
+class Reading(NamedTuple):
+    masks: Tensor  # (2, MASK_SIDE, MASK_SIDE): the chances of the visible part and of the whole
+    whole: Tensor  # (cells,)
+    cells: Cells
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """`taps` are one crop's, cut by `window`. Poses and points are of the part's centred frame."""
+
+    key: str  # a digest of the weights
+    head: Head
+    views: PatchViews
+    refiner: FlowNet
+
+    @torch.no_grad()
+    def _read(self, taps: Taps) -> Reading:
+        masks, hidden = self.head(self.head.inputs(cell_features(taps)))
+        cells = Cells(*(each.cpu() for each in self.head.describe(hidden[0])))
+        masks = masks[0].sigmoid().cpu()
+        return Reading(masks, F.avg_pool2d(masks[1:], MASK_SIDE // GRID).flatten(), cells)
+
+    def mask(self, taps: Taps, whole: bool = False) -> Array:
+        """(MASK_SIDE, MASK_SIDE) over the crop: the chance of the visible part, or of the `whole` one."""
+        return self._read(taps).masks[int(whole)].numpy()
+
+    def coordinates(self, taps: Taps) -> tuple[Array, Array]:
+        """Each cell's likeliest model point (GRID, GRID, 3), and its expected error (GRID, GRID) in mm."""
+        chances = self._read(taps).cells.patch_logits.softmax(1)
+        errors, best = (chances @ torch.cdist(self.views.centres, self.views.centres)).min(1)
+        return self.views.centres[best].view(GRID, GRID, 3).numpy(), errors.view(GRID, GRID).numpy()
+
+    def hypotheses(self, taps: Taps, window: Window, count: int = HYPOTHESES) -> list[Pose]:
+        """In the photo camera's frame, the likeliest first."""
+        reading = self._read(taps)
+        return self.views.poses(reading.whole, reading.cells.patch_logits.softmax(1), window, count)
+
+    def heatmaps(self, taps: Taps) -> Array:
+        """(K, side, side): each cell on the part votes for each keypoint, blurred by its own spread."""
+        _, whole, cells = self._read(taps)
+        votes, spreads = CELL_CENTRES[:, None] + cells.offsets, cells.log_spreads.exp()
+        places = torch.arange(-HEATMAP_MARGIN, GRID - 1 + HEATMAP_MARGIN, HEATMAP_STEP)
+        bells = (
+            (-(places - votes[..., None]).square() / (2 * spreads[..., None].square())).clamp(min=-30).exp()
+        )
+        across, down = (bells / spreads[..., None].square()).permute(2, 1, 0, 3)
+        return ((down * whole[:, None].square()).mT @ across).numpy()
+
+    def keypoints(self, taps: Taps, window: Window, K: Array) -> Keypoints:
+        """In the pixels of an ideal camera `K` at the photo's place; of one twin, for a symmetric part."""
+        to_cells = np.array(
+            [[HEATMAP_STEP, 0, -HEATMAP_MARGIN], [0, HEATMAP_STEP, -HEATMAP_MARGIN], [0, 0, 1]]
+        )
+        to_image = K @ window.aim.T @ np.linalg.inv(window.resized(GRID).K) @ to_cells
+        return Keypoints.from_heatmaps(self.heatmaps(taps), to_image)
+
+
+def save_trained(path: Path, head: Head, views: PatchViews, refiner: FlowNet) -> None:
+    groups: dict[str, Mapping[str, Tensor]] = {
+        "head": half_weights(head),
+        "views": vars(views),
+        "refiner": half_weights(refiner),
+    }
+    tensors = {
+        f"{group}.{name}": each.contiguous() for group in groups for name, each in groups[group].items()
+    }
+    about = {"kind": "trained", "version": FORMAT_VERSION, "design": head.design, "digest": _digest(tensors)}
+    with replacing(path) as draft:
+        save_file(tensors, draft, {"surepose": json.dumps(about)})
+
+
+def read_trained(path: Path) -> Trained:
+    foreign = InputError(
+        f"{path}: is missing, cut short, or not a part that surepose trained. Train it again."
+    )
+    try:
+        with safe_open(path, "pt") as file:
+            about = json.loads(file.metadata()["surepose"])
+            kind, version, design, key = (about[name] for name in ("kind", "version", "design", "digest"))
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118  (it is no dict)
+    except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise foreign from error
+    if kind != "trained":
+        raise foreign
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{path}: has format {version}, but this surepose reads {FORMAT_VERSION}. Train it again."
+        )
+    if key != _digest(tensors):
+        raise InputError(f"{path}: is damaged. Delete it, and train the part again.")
+
+    def group(prefix: str) -> dict[str, Tensor]:
+        return {name.removeprefix(prefix): each for name, each in tensors.items() if name.startswith(prefix)}
+
+    try:
+        head = Head(**design).eval().requires_grad_(False)
+        head.load_state_dict(group("head."))
+        return Trained(
+            key, head.to(placement()[0]), PatchViews(**group("views.")), inference_network(group("refiner."))
+        )
+    except (RuntimeError, TypeError) as error:
+        raise foreign from error
+
+
+def _digest(tensors: Mapping[str, Tensor]) -> str:
+    return digest({name: each.numpy() for name, each in tensors.items()})
