@@ -76,6 +76,9 @@ else:
             "cp {input:q} {output:q} 2> {log:q}"
 
 
+RECIPE = config["refiner_training"]
+
+
 rule refiner:
     """Train the refiner from nothing on made-up shapes. No other rule needs it: the package has weights."""
     output:
@@ -86,19 +89,14 @@ rule refiner:
         f"{LOGS}/refiner.log",
     conda:
         ENVIRONMENT
-    threads: CORES
+    threads: min(CORES, 16)
     resources:
-        # A round's pairs and a batch's activations; a GPU holds both itself.
-        mem_mb=4000
-        + (
-            0
-            if GPUS
-            else int(1.5 * config["refiner_training"]["shapes"] + 25 * config["refiner_training"]["batch"])
-        ),
+        # For a round's pairs and a batch's activations, which a GPU holds itself.
+        mem_mb=4000 if GPUS else 4000 + int(1.5 * RECIPE["shapes"] + 25 * RECIPE["batch"]),
         runtime=240 if GPUS else 2880,
         gpu=GPUS,
     params:
-        settings=value(config["refiner_training"]),
+        settings=value(RECIPE),
         store=value(PLAN.store),
         rerun_on=watched("refiner"),
     script:

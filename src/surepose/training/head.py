@@ -71,7 +71,7 @@ def prepare(
     centres = sample[farthest_points(sample, PATCHES)]
     labels = np.full(examples["whole"].shape, OFF, np.uint8)
     labels[examples["whole"]] = KDTree(centres).query(surface)[1]
-    distances = torch.cdist(*[torch.from_numpy(centres)] * 2)
+    distances = torch.cdist(torch.from_numpy(centres), torch.from_numpy(centres))
     spacing = distances.sort(1).values[:, 1].mean() + 1e-6
     likeness = F.pad((-2 * (distances / spacing).square()).softmax(1), (0, 0, 0, 1))
 
