@@ -128,18 +128,18 @@ class Extractor:
     def of_templates(self, templates: Templates) -> Path:
         return self.cached(templates.key, len(templates), (each.image for each in templates.each(self.size)))
 
-    def descriptors(self, taps: Taps) -> Tensor:
-        """(B, GRID * GRID, C): what cells are matched by."""
+    def descriptors(self, taps: Taps, grid: tuple[int, int] = (GRID, GRID)) -> Tensor:
+        """(B, cells, C): what cells are matched by."""
         chosen = [taps[self.settings["layers"].index(layer)].float() for layer in self.settings["matching"]]
         if len(chosen) > 1:
             chosen = [F.normalize(tap, dim=1) for tap in chosen]
-        return torch.cat([resized(tap, GRID) for tap in chosen], 1).flatten(2).mT
+        return torch.cat([resized(tap, *grid) for tap in chosen], 1).flatten(2).mT
 
 
-def resized(maps: Tensor, side: int) -> Tensor:
-    if maps.shape[-1] == side:
+def resized(maps: Tensor, rows: int, columns: int | None = None) -> Tensor:
+    if maps.shape[-2:] == (grid := (rows, columns or rows)):
         return maps
-    return F.interpolate(maps, side, mode="area" if maps.shape[-1] > side else "bilinear")
+    return F.interpolate(maps, grid, mode="area" if maps.shape[-2] > rows else "bilinear")
 
 
 def read_taps(path: Path, batch: int = 64) -> Iterator[Taps]:

@@ -12,8 +12,10 @@ from surepose.uncertainty.keypoints import Keypoints
 from surepose.uncertainty.observation import Observation
 
 KEPT_MATCHES = 400
-EVEN_DOUBT = -0.2  # where the score is one half
-DOUBT_PER_LOGIT = 0.3
+WA,WC=2.5,.6
+EVEN_SUSPICION = 0.0  # where the score is one half
+SUSPICION_PER_LOGIT = 0.4
+USUAL_AGREEMENT, USUAL_CLUTTER = 0.5, 0.6  # of a scanned mesh on a real photo
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,8 @@ class Fit:
     points: Array  # (N, 3) on the model
     seen: Array  # (N, 2) in the window
     spread: Array  # (N, 2) Laplace scales, in the window's pixels
+    agreement: float = USUAL_AGREEMENT  # the share of the model's edges that the photo shows
+    clutter: float = USUAL_CLUTTER  # the photo's edges inside the part that the model lacks, per model edge
 
     @staticmethod
     def from_record(record: dict[str, Any]) -> "Fit":
@@ -34,9 +38,14 @@ class Fit:
         return Fit(**record | nested)
 
     @property
+    def suspicion(self) -> float:
+        """The doubt, corrected by the edges: the network overlooks small things, such as a hole's place."""
+        return self.doubt - WA * (self.agreement - USUAL_AGREEMENT) + WC * (self.clutter - USUAL_CLUTTER)
+
+    @property
     def score(self) -> float:
         """In (0, 1), and higher for a pose more likely right. It is a ranking, not a probability."""
-        return 1 / (1 + math.exp((self.doubt - EVEN_DOUBT) / DOUBT_PER_LOGIT))
+        return 1 / (1 + math.exp((self.suspicion - EVEN_SUSPICION) / SUSPICION_PER_LOGIT))
 
     def thinned(self) -> "Fit":
         kept = np.unique(np.linspace(0, len(self.points) - 1, KEPT_MATCHES).astype(int))

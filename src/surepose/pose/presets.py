@@ -11,9 +11,10 @@ class Preset:
     templates: int  # how many of the best templates give hypotheses
     matched: int  # how many of those give a second one, by matches and PnP
     survivors: tuple[int, ...]  # how many hypotheses go into each further refinement step
+    resting: int = 0  # how many more a doubtful part gets once the plane that it rests on is known
 
 
 PRESETS = {
-    "default": Preset(templates=8, matched=4, survivors=(4, 2, 1, 1)),
-    "fast": Preset(templates=3, matched=1, survivors=(1, 1)),
+    "default": Preset(templates=8, matched=4, survivors=(4, 3, 2), resting=10),
+    "fast": Preset(templates=2, matched=1, survivors=(1, 1)),
 }

@@ -1,5 +1,8 @@
 """Pose hypotheses for one crop, from its best templates."""
 
+import itertools
+from typing import NamedTuple
+
 import numpy as np
 
 from surepose.features.reduction import Taps
@@ -9,16 +12,23 @@ from surepose.geometry.symmetries import Symmetries
 from surepose.pose.match import matched_pose
 from surepose.pose.prepared import Prepared
 from surepose.pose.presets import Preset
-from surepose.pose.retrieve import rank, skim
+from surepose.pose.retrieve import SHORTLIST, rank, skim
 
 LEARNED_SHARE = 1.0
 DISTINCT_DEG = 25.0  # the refiner closes a gap of this size, so nearer templates would end as one pose
+RANKED = 400
 
 
-def propose(prepared: Prepared, taps: Taps, window: Window, preset: Preset) -> tuple[list[Pose], int]:
-    """Hypotheses in the photo camera's frame, and the best template.
+class Proposal(NamedTuple):
+    """In the photo camera's frame."""
 
-    A template that fills the box is the better start when the box is right. Matches and PnP need no right
+    hypotheses: list[Pose]  # the likeliest first
+    template: int  # the best
+    ranking: Array  # (RANKED, 3, 3): the rotations of the best templates, for a second attempt
+
+
+def propose(prepared: Prepared, taps: Taps, window: Window, preset: Preset) -> Proposal:
+    """A template that fills the box is the better start when the box is right. Matches and PnP need no right
     box, and so rescue those that cover only the visible part.
     """
     gallery, part = prepared.gallery, prepared.part
@@ -28,15 +38,15 @@ def propose(prepared: Prepared, taps: Taps, window: Window, preset: Preset) -> t
         ranked = rank(gallery, query, learned, LEARNED_SHARE)
     else:
         ranked = rank(gallery, query, skim(gallery, query))
-    best = ranked[_distinct(gallery.poses[ranked, :3, :3], part.symmetries, preset.templates)]
-    filled = [
-        fill_window(window.aim.T @ gallery.poses[each, :3, :3], part.mesh.hull, window) for each in best
-    ]
-    matched = [matched_pose(gallery, query, each, window) for each in best[: preset.matched]]
-    return filled + [pose for pose in matched if pose], int(best[0])
+    rotations = window.aim.T @ gallery.poses[ranked[:RANKED], :3, :3]
+    chosen = distinct_rotations(rotations[:SHORTLIST], part.symmetries, preset.templates)
+    filled = [fill_window(rotations[each], part.mesh.hull, window) for each in chosen]
+    matched = [matched_pose(gallery, query, ranked[each], window) for each in chosen[: preset.matched]]
+    in_turn = itertools.chain.from_iterable(itertools.zip_longest(filled, matched))
+    return Proposal(list(filter(None, in_turn)), int(ranked[0]), rotations.astype(np.float16))
 
 
-def _distinct(rotations: Array, symmetries: Symmetries, count: int) -> list[int]:
+def distinct_rotations(rotations: Array, symmetries: Symmetries, count: int) -> list[int]:
     chosen: list[int] = []
     free = np.ones(len(rotations), bool)
     while free.any() and len(chosen) < count:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numba
 import numpy as np
 import torch
 
@@ -11,7 +12,7 @@ from surepose.geometry.mesh import Mesh
 from surepose.geometry.pnp import fit_pose
 from surepose.geometry.poses import Array, Pose
 from surepose.pose.fit import Fit
-from surepose.pose.flownet import CROP, STRIDE, shipped_network
+from surepose.pose.flownet import CROP, STRIDE, FlowNet, shipped_network
 from surepose.render.raster import Surface, draw
 
 PADDING = 1.4
@@ -19,15 +20,16 @@ MIN_MATCHES = 12
 CELLS = np.stack(np.meshgrid(*[np.arange(0.0, CROP, STRIDE)] * 2), -1)
 
 
-def refine_once(photo: Photo, mesh: Mesh, poses: Sequence[Pose]) -> list[Fit | None]:
+def refine_once(photo: Photo, mesh: Mesh, poses: Sequence[Pose], network: FlowNet | None = None) -> list[Fit | None]:
     """One step from each pose of a mesh that is centred on its origin; None where nothing can be compared."""
     views = {index: view for index, pose in enumerate(poses) if (view := _view(photo, mesh, pose))}
     fits: list[Fit | None] = [None] * len(poses)
     if views:
-        pairs = torch.from_numpy(np.stack([_pair(photo, *view) for view in views.values()]))
-        flows = (
-            shipped_network()(pairs.permute(0, 3, 1, 2).to(*placement())).permute(0, 2, 3, 1).cpu().numpy()
-        )
+        pairs = np.empty((len(views), CROP, CROP, 9), np.float32)
+        for pair, (window, surface) in zip(pairs, views.values()):
+            _fill(pair, photo.crop(window), surface.shaded(), surface.depth, surface.normals)
+        inputs = torch.from_numpy(pairs).permute(0, 3, 1, 2).to(*placement())
+        flows = (network or shipped_network())(inputs).permute(0, 2, 3, 1).cpu().numpy()
         for (index, view), flow in zip(views.items(), flows):
             fits[index] = _solve(poses[index], *view, flow)
     return fits
@@ -48,9 +50,15 @@ def _view(photo: Photo, mesh: Mesh, pose: Pose) -> tuple[Window, Surface] | None
     )
 
 
-def _pair(photo: Photo, window: Window, surface: Surface) -> Array:
-    crop = photo.crop(window) / np.float32(255)
-    return np.dstack([crop, surface.shaded(), surface.mask, surface.normals[..., :2] / 2 + 0.5]) - 0.5
+@numba.njit(cache=True, fastmath=True)
+def _fill(pair: Array, crop: Array, shaded: Array, depth: Array, normals: Array) -> None:
+    """The network's nine channels."""
+    for y in range(CROP):
+        for x in range(CROP):
+            for k in range(3):
+                pair[y, x, k], pair[y, x, 3 + k] = crop[y, x, k] / 255 - 0.5, shaded[y, x, k] - 0.5
+            pair[y, x, 6] = (depth[y, x] > 0) - 0.5
+            pair[y, x, 7], pair[y, x, 8] = normals[y, x, 0] / 2, normals[y, x, 1] / 2
 
 
 def _solve(pose: Pose, window: Window, surface: Surface, flow: Array) -> Fit | None:

@@ -46,7 +46,7 @@ def skim(gallery: Gallery, query: Tensor) -> Array:
 
 
 def rank(gallery: Gallery, query: Tensor, first_pass: Array, first_pass_share: float = 0.0) -> Array:
-    """The templates that the first pass likes most, best first by all their cells."""
-    shortlist = np.argsort(-first_pass, kind="stable")[:SHORTLIST]
+    """All templates, the best first. Those that the first pass likes most are judged by all their cells."""
+    shortlist, rest = np.split(np.argsort(-first_pass, kind="stable"), [SHORTLIST])
     scores = _mean_best_match(cell_similarities(gallery, query, shortlist), gallery.counts[shortlist])
-    return shortlist[np.argsort(-scores - first_pass_share * first_pass[shortlist], kind="stable")]
+    return np.r_[shortlist[np.argsort(-scores - first_pass_share * first_pass[shortlist], kind="stable")], rest]
