@@ -12,7 +12,6 @@ from surepose.uncertainty.keypoints import Keypoints
 from surepose.uncertainty.observation import Observation
 
 KEPT_MATCHES = 400
-WA,WC=2.5,.6
 EVEN_SUSPICION = 0.0  # where the score is one half
 SUSPICION_PER_LOGIT = 0.4
 USUAL_AGREEMENT, USUAL_CLUTTER = 0.5, 0.6  # of a scanned mesh on a real photo
@@ -40,7 +39,8 @@ class Fit:
     @property
     def suspicion(self) -> float:
         """The doubt, corrected by the edges: the network overlooks small things, such as a hole's place."""
-        return self.doubt - WA * (self.agreement - USUAL_AGREEMENT) + WC * (self.clutter - USUAL_CLUTTER)
+        agreed = self.agreement**2 - USUAL_AGREEMENT**2
+        return self.doubt - 2.5 * agreed + 0.4 * math.log((self.clutter + 0.1) / (USUAL_CLUTTER + 0.1))
 
     @property
     def score(self) -> float:

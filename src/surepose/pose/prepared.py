@@ -1,6 +1,7 @@
 """Preparing an object: its mesh read, its templates rendered and described. The store makes it once."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from surepose.features.extractor import Extractor
@@ -11,16 +12,26 @@ from surepose.io.parts import part_of
 from surepose.io.store import Record, Store
 from surepose.pose.gallery import Gallery, gallery_of
 from surepose.pose.learned_gallery import LearnedGallery, learned_gallery_of
+from surepose.pose.spotter import Spotter, spotter_of
 from surepose.render.templates import Templates, templates_of
+
+TEMPLATES_PER_TILE, LEAST_TILES = 11, 40
 
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
+    store: Store
     extractor: Extractor
     part: Part
     templates: Templates
     gallery: Gallery
     learned: LearnedGallery | None = None
+
+    @cached_property
+    def spotter(self) -> Spotter:
+        """Made only once a search needs it."""
+        tiles = max(LEAST_TILES, len(self.templates) // TEMPLATES_PER_TILE)
+        return spotter_of(self.store, self.extractor, self.part, tiles)
 
     @property
     def key(self) -> str:
@@ -38,4 +49,4 @@ class Preparer:
         templates = templates_of(self.store, part, self.template_settings)
         gallery = gallery_of(self.store, self.extractor, templates)
         learned = learned_gallery_of(self.extractor, templates, self.aggregator) if self.aggregator else None
-        return Prepared(self.extractor, part, templates, gallery, learned)
+        return Prepared(self.store, self.extractor, part, templates, gallery, learned)

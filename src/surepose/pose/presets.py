@@ -13,6 +13,11 @@ class Preset:
     survivors: tuple[int, ...]  # how many hypotheses go into each further refinement step
     resting: int = 0  # how many more a doubtful part gets once the plane that it rests on is known
 
+    def for_bare_mesh(self) -> "Preset":
+        """Without colour, more views look alike."""
+        more = [round(1.6 * count) for count in (self.templates, self.matched, *self.survivors)]
+        return Preset(more[0], more[1], tuple(more[2:]), self.resting)
+
 
 PRESETS = {
     "default": Preset(templates=8, matched=4, survivors=(4, 3, 2), resting=10),

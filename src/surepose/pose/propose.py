@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surepose.features.reduction import Taps
-from surepose.geometry.crops import Window, fill_window
+from surepose.geometry.crops import Box, Photo, Window, fill_window, window_on_box
 from surepose.geometry.poses import Array, Pose, angle_between
 from surepose.geometry.symmetries import Symmetries
 from surepose.pose.match import matched_pose
@@ -27,11 +27,17 @@ class Proposal(NamedTuple):
     ranking: Array  # (RANKED, 3, 3): the rotations of the best templates, for a second attempt
 
 
+def propose_in_box(photo: Photo, prepared: Prepared, box: Box, preset: Preset) -> Proposal:
+    window = window_on_box(photo.camera, box, prepared.extractor.size)
+    return propose(prepared, prepared.extractor.taps(photo.crop(window)[None]), window, preset)
+
+
 def propose(prepared: Prepared, taps: Taps, window: Window, preset: Preset) -> Proposal:
     """A template that fills the box is the better start when the box is right. Matches and PnP need no right
     box, and so rescue those that cover only the visible part.
     """
     gallery, part = prepared.gallery, prepared.part
+    preset = preset if part.mesh.has_colour else preset.for_bare_mesh()
     query = gallery.describe(prepared.extractor.descriptors(taps)[0])
     if prepared.learned:
         learned = prepared.learned.scores(taps)

@@ -28,6 +28,7 @@ class Tournament:
     network: FlowNet | None = None
 
     def best_fit(self, hypotheses: Sequence[Pose], preset: Preset) -> Fit | None:
+        preset = preset if self.part.mesh.has_colour else preset.for_bare_mesh()
         fits, early = self.step(hypotheses[:FAVOURITES]), []
         # A bare mesh looks sure in wrong poses too, so all of its hypotheses are heard.
         if fits and fits[0].doubt < HOPEFUL_DOUBT and self.part.mesh.has_colour:

@@ -1,4 +1,5 @@
-"""Where an object may be: each cell of the photo votes for a box, through the template cell most like it."""
+"""Where an object may be. Each cell of the photo votes for a box twice: by the spotter, and through the
+template cell most like it. The spotter knows shapes, and templates know the real world's clutter better."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,6 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import torch
+from scipy.ndimage import gaussian_filter1d
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -16,11 +18,15 @@ from surepose.geometry.crops import BOX_PADDING, Box
 from surepose.geometry.poses import Array
 from surepose.pose.colours import colour_likeness
 from surepose.pose.gallery import Gallery
+from surepose.pose.spotter import Spots, Spotter
 
-# For each level: cells along the photo's longer side, and the box sides that it looks for, as shares of that.
-LEVELS = ((81, 0.06 * 1.2 ** np.arange(9)), (29, 0.06 * 1.2 ** np.arange(9, 16)))
+SIDE_STEP = 1.2
+SIDES = 0.06 * SIDE_STEP ** np.arange(16)  # of the boxes, as shares of the photo's longer side
+LEVELS = ((80, range(9)), (28, range(9, 16)))  # cells along that side, and the SIDES that they look for
 VOTES_PER_CELL = 3
 QUIET_SHARE = 0.7  # of a photo's cells, those least like the object, do not vote
+HEARD_SHARE = 0.2  # of them, those that the spotter likes most, are compared with the templates
+QUIET_SAMPLE = 150
 BINS = 128
 VOTE_SPREAD = 0.12  # of the box's side
 ANY_COLOUR_WEIGHT = 0.1  # paint and light vary, so the wrong colour weakens a vote without cancelling it
@@ -28,14 +34,16 @@ ANY_COLOUR_WEIGHT = 0.1  # paint and light vary, so the wrong colour weakens a v
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    """A photo's cells at one scale, whitened by their own statistics so that clutter counts little."""
+    """A photo's cells at one scale, also whitened by their own statistics so that clutter counts little."""
 
+    grid: Tensor  # (rows, columns, C)
     mean: Tensor
     whitening: Tensor
     descriptors: Tensor  # (N, C)
+    cell: Array  # its width and height, and
     places: Array  # (N, 2), as shares of the photo's longer side
     colours: Array  # (N, 3)
-    sides: Array
+    sides: range
 
 
 def survey(extractor: Extractor, image: Array) -> list[Level]:
@@ -45,12 +53,11 @@ def survey(extractor: Extractor, image: Array) -> list[Level]:
         (rows, columns, _), cells = grid.shape, grid.flatten(0, 1)
         variances, directions = torch.linalg.eigh(torch.cov(cells.T))
         whitening = (directions * (variances + variances.mean() + 1e-9) ** -0.5).to(*placement())
-        places = (np.indices((rows, columns)).reshape(2, -1).T + 0.5) / (rows, columns) * image.shape[:2]
+        cell = np.divide(image.shape[1::-1], (columns, rows)) / max(image.shape[:2])
+        places = (np.indices((rows, columns)).reshape(2, -1).T[:, ::-1] + 0.5) * cell
         colours = cv2.resize(image, (columns, rows), interpolation=cv2.INTER_AREA).reshape(-1, 3)
         described = _whitened(cells, cells.mean(0), whitening)
-        levels.append(
-            Level(cells.mean(0), whitening, described, places[:, ::-1] / max(image.shape[:2]), colours, sides)
-        )
+        levels.append(Level(grid, cells.mean(0), whitening, described, cell, places, colours, sides))
     return levels
 
 
@@ -58,41 +65,60 @@ def _whitened(cells: Tensor, mean: Tensor, whitening: Tensor) -> Tensor:
     return F.normalize((cells - mean).to(whitening) @ whitening, dim=1)
 
 
-def candidate_boxes(levels: list[Level], gallery: Gallery, coloured: bool, long_side: int) -> Iterator[Box]:
-    """Square boxes, the best supported first, each clear of those before it."""
-    sides = np.concatenate([level.sides for level in levels])
-    support = np.concatenate([_tally(level, gallery, coloured) for level in levels])
-    rows, columns = (np.indices((BINS, BINS)) + 0.5) / BINS
-    while support.max() > 0:
-        _, row, column = np.unravel_index(support.argmax(), support.shape)
-        # A part of the object gives a sharper peak than the whole, so the size is read with a lean to large.
-        around = support[:, max(row - 2, 0) : row + 3, max(column - 2, 0) : column + 3].max((1, 2))
-        side = sides[(around * sides**0.4).argmax()]
-        x, y = columns[row, column], rows[row, column]
-        yield (x - side / 2) * long_side, (y - side / 2) * long_side, side * long_side, side * long_side
-        support[
-            np.hypot(columns - x, rows - y) < 0.4 * np.minimum(sides, 2 * side).clip(side)[:, None, None]
-        ] = 0
+def candidate_boxes(
+    levels: list[Level], gallery: Gallery, spotter: Spotter, coloured: bool, long_side: int
+) -> Iterator[tuple[float, Box]]:
+    """Square boxes with their support, the best first, each unlike those before it."""
+    spotted, matched = np.zeros((2, len(SIDES), BINS, BINS), np.float32)
+    for level in levels:
+        spots = spotter.spots(level.grid)
+        _tally_spots(spotted, level, spots)
+        _tally_matches(matched, level, gallery, spots.chance, coloured)
+    spotted = gaussian_filter1d(spotted, 1.2, axis=0)
+    peaks = []
+    for side, *tallies in zip(SIDES, spotted, matched):
+        by_spots, by_matches = cv2.split(cv2.GaussianBlur(cv2.merge(tallies), (0, 0), VOTE_SPREAD * side * BINS))
+        support = by_spots * side**2 * (by_matches * side) ** (1 if coloured else 0.5)
+        reach = np.ones((2 * max(1, round(VOTE_SPREAD * side * BINS)) + 1,) * 2, np.uint8)
+        rows, columns = np.nonzero((support == cv2.dilate(support, reach)) & (support > 0))
+        peaks.append(np.c_[support[rows, columns], (columns + 0.5) / BINS, (rows + 0.5) / BINS, 0 * rows + side])
+    supports, xs, ys, sides = np.concatenate(peaks).T
+    while supports.any():
+        best = supports.argmax()
+        x, y, side = xs[best] * long_side, ys[best] * long_side, sides[best] * long_side
+        yield float(supports[best]), (x - side / 2, y - side / 2, side, side)
+        near = np.hypot(xs - xs[best], ys - ys[best]) < 0.3 * np.maximum(sides, sides[best])
+        supports[near & (np.abs(np.log(sides / sides[best])) < 0.4)] = 0
 
 
-def _tally(level: Level, gallery: Gallery, coloured: bool) -> Array:
-    """(sides, BINS, BINS): the votes for each box."""
-    words = _whitened(gallery.words, level.mean, level.whitening).tensor_split(VOTES_PER_CELL)
-    firsts = np.cumsum([0, *map(len, words)])
-    best = [(level.descriptors @ part.T).max(1) for part in words]
-    similarity = torch.stack([each.values for each in best], 1).float().cpu().numpy()
-    word = torch.stack([each.indices for each in best], 1).cpu().numpy() + firsts[:-1]
-    weights = (similarity - np.quantile(similarity, QUIET_SHARE)).clip(0) ** 2 / len(similarity)
+def _tally_spots(tallies: Array, level: Level, spots: Spots) -> None:
+    steps = np.log(spots.sides * level.cell.max() / SIDES[0]) / np.log(SIDE_STEP)
+    within_reach = (steps > level.sides.start - 3) & (steps < level.sides.stop + 2)
+    layers = steps.round().clip(0, len(SIDES) - 1).astype(int)
+    _add(tallies, layers, level.places + spots.offsets * level.cell, spots.chance / spots.sides**1.5 * within_reach)
+
+
+def _tally_matches(tallies: Array, level: Level, gallery: Gallery, chance: Array, coloured: bool) -> None:
+    count = len(chance)
+    heard = np.argsort(-chance, kind="stable")[: round(HEARD_SHARE * count)]
+    cells = level.descriptors[np.r_[heard, np.linspace(0, count - 1, QUIET_SAMPLE).astype(int)]]
+    words = _whitened(gallery.words, level.mean, level.whitening)
+    likeness = (cells @ words.T).float().cpu().numpy().reshape(len(cells), VOTES_PER_CELL, -1)
+    word = likeness.argmax(2)
+    similarity = np.take_along_axis(likeness, word[..., None], 2)[..., 0]
+    word = (word + np.arange(VOTES_PER_CELL) * likeness.shape[2])[: len(heard)]
+    quiet = np.quantile(similarity[len(heard) :], QUIET_SHARE)
+    weights = (similarity[: len(heard)] - quiet).clip(0) ** 2 / count
     if coloured:
-        weights *= ANY_COLOUR_WEIGHT + colour_likeness(level.colours[:, None], gallery.word_colours[word])
-    offsets = (
-        (np.stack(np.divmod(gallery.word_cells[word], GRID)[::-1], -1) - (GRID - 1) / 2) * BOX_PADDING / GRID
-    )
-    tallies = []
-    for side in level.sides:
-        centres = (level.places[:, None] - offsets * side).reshape(-1, 2)
-        votes = np.histogram2d(centres[:, 1], centres[:, 0], BINS, [(0, 1), (0, 1)], weights=weights.ravel())[
-            0
-        ]
-        tallies.append(cv2.GaussianBlur(votes, (0, 0), VOTE_SPREAD * side * BINS) * side)
-    return np.array(tallies)
+        weights *= ANY_COLOUR_WEIGHT + colour_likeness(level.colours[heard, None], gallery.word_colours[word])
+    in_template = np.stack(np.divmod(gallery.word_cells[word], GRID)[::-1], -1)
+    offsets = (in_template - (GRID - 1) / 2) * BOX_PADDING / GRID
+    for layer in level.sides:
+        centres = (level.places[heard, None] - offsets * SIDES[layer]).reshape(-1, 2)
+        _add(tallies, np.full(len(centres), layer), centres, weights.ravel())
+
+
+def _add(tallies: Array, layers: Array, centres: Array, weights: Array) -> None:
+    inside = ((centres >= 0) & (centres < 1)).all(1)
+    columns, rows = (centres[inside] * BINS).astype(int).T
+    np.add.at(tallies, (layers[inside], rows, columns), weights[inside].astype(np.float32))
