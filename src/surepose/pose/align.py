@@ -29,9 +29,10 @@ def aligned(photo: Photo, mesh: Mesh, fit: Fit) -> Fit:
     """`fit` with its edges' agreement and clutter, and moved as far as they deserve trust."""
     view = _view(photo, mesh, fit, SIZES[0])
     if view is None:
-        return replace(fit, agreement=0.0)
-    freely = view.fitted(fit, 1.0)
-    judged = replace(fit, agreement=view.agreement(freely.pose), clutter=view.clutter())
+        return replace(fit, agreement=0.0, inner_agreement=0.0)
+    shown, inner = view.shown(view.fitted(fit, 1.0).pose), view.is_inner()
+    inner_agreement = float((shown[inner].sum() + 1) / (inner.sum() + 4))  # a few edges prove little
+    judged = replace(fit, agreement=float(shown.mean()), inner_agreement=inner_agreement, clutter=view.clutter())
     return view.fitted(judged, _trust(judged))
 
 
@@ -87,8 +88,15 @@ class View:
             return fit
         return replace(fit, pose=self.window.from_camera.inverse @ pose, covariance=turn.T @ covariance @ turn)
 
-    def agreement(self, pose: Pose) -> float:
-        return float(self.nearest(self.window.from_camera @ pose, REACHES[-1])[1].mean())
+    def shown(self, pose: Pose) -> Array:
+        """For each edge, how plainly the photo has it where `pose` puts it."""
+        return self.nearest(self.window.from_camera @ pose, REACHES[-1])[1]
+
+    def is_inner(self) -> Array:
+        within = np.zeros(self.mask.shape, np.uint8)
+        cv2.fillConvexPoly(within, cv2.convexHull(self.edges.all_pixels.copy()), [1])
+        columns, rows = self.edges.pixels.astype(int).T
+        return cv2.erode(within, np.ones((7, 7), np.uint8))[rows, columns] > 0
 
     def clutter(self) -> float:
         soft = cv2.GaussianBlur(self.crop, (0, 0), 0.7 * self.pixel)

@@ -29,6 +29,7 @@ class Fit:
     seen: Array  # (N, 2) in the window
     spread: Array  # (N, 2) Laplace scales, in the window's pixels
     agreement: float = USUAL_AGREEMENT  # the share of the model's edges that the photo shows
+    inner_agreement: float = USUAL_AGREEMENT  # the same for those inside its convex outline
     clutter: float = USUAL_CLUTTER  # the photo's edges inside the part that the model lacks, per model edge
 
     @staticmethod

@@ -7,21 +7,23 @@ import numpy as np
 
 from surepose.geometry.crops import Photo, aim_at, window_around
 from surepose.geometry.part import Part
-from surepose.geometry.poses import Array, unit
+from surepose.geometry.poses import Array, project
 from surepose.pose.colours import colour_likeness
 from surepose.pose.fit import Fit
 from surepose.render.raster import draw
 
-MIN_EVIDENCE = 0.9
+MIN_EVIDENCE = 3.8
 MIN_SHARE_IN_PHOTO = 0.4
-COLOUR_WEIGHT = 0.7
 USUAL_COLOUR_LIKENESS = 0.75
-SAME_INSTANCE = 0.15  # of the diameter, across the line of sight
+# A worn or scanned part never matches its mesh closely, but a clean surface has no such excuse.
+CLEAN, WORN, EXCUSE = 0.25, 0.6, 1.6
+COPY_SUSPICION = 1.2  # copies in one photo look about equally like their mesh
+SAME_PIXELS = 0.7
 SIZE = 64
 
 
 def evidence(photo: Photo, part: Part, fit: Fit) -> float:
-    """The refiner is sure of anything with the right outline, so shading and colour have to agree as well."""
+    """The refiner is sure of anything with the right outline, so what is inside has to agree as well."""
     window = window_around(fit.pose.apply(part.hull), aim_at(fit.pose.t), SIZE, 1.15)
     surface = draw(part.mesh, window.from_camera @ fit.pose, window.K, (SIZE, SIZE))
     on = surface.mask
@@ -30,12 +32,21 @@ def evidence(photo: Photo, part: Part, fit: Fit) -> float:
         or photo.holds(photo.camera.pixels(fit.pose.apply(fit.points))).mean() < MIN_SHARE_IN_PHOTO
     ):
         return -np.inf
-    crop, expected = photo.crop(window), 255 * surface.shaded()
-    seen, drawn = _detail(crop.mean(2), on), _detail(_blurred_within(expected.mean(2), on, 0.7), on)
-    total = float(seen @ drawn / np.sqrt((seen @ seen) * (drawn @ drawn) + 1e-4)) - fit.doubt
+    crop = photo.crop(window)
+    causes = [surface.albedo.mean(2), *np.moveaxis(surface.normals, 2, 0)]
+    drawn = np.stack([_detail(_blurred_within(cause, on, 0.7), on) for cause in causes], 1)
+    total = _explained(_detail(crop.mean(2), on), drawn) - fit.doubt
+    total += 1.2 * fit.agreement + 1.4 * fit.inner_agreement
+    total += float(np.interp(fit.clutter, (CLEAN, WORN), (0, EXCUSE)))
     if part.mesh.has_colour and np.ptp(crop, axis=2).any():
-        total += COLOUR_WEIGHT * (colour_likeness(crop[on], expected[on]).mean() - USUAL_COLOUR_LIKENESS)
+        total += colour_likeness(crop[on], 255 * surface.shaded()[on]).mean() - USUAL_COLOUR_LIKENESS
     return total
+
+
+def _explained(seen: Array, causes: Array) -> float:
+    """The correlation with the mesh's look under the light that suits best. A blank surface has none."""
+    weights = np.linalg.solve(causes.T @ causes + 0.01 * np.eye(causes.shape[1]), causes.T @ seen)
+    return float(np.sqrt(max(seen @ causes @ weights, 0) / (seen @ seen + len(seen) + 1)))
 
 
 def _blurred_within(image: Array, mask: Array, sigma: float) -> Array:
@@ -49,12 +60,32 @@ def _detail(image: Array, mask: Array) -> Array:
     return (image - _blurred_within(image, mask, 4))[inside]
 
 
-def found_among(fits: Sequence[Fit], evidences: Sequence[float], part: Part) -> list[int]:
-    """The indices of those with enough evidence that are not another's double, by falling score."""
+def found_among(fits: Sequence[Fit], evidences: Sequence[float]) -> list[int]:
+    """The indices of one part's fits that have enough evidence and are no other's double, the best first."""
+    least = min((fit.suspicion for fit in fits), default=0.0)
+    plausible = [
+        index
+        for index, fit in enumerate(fits)
+        if evidences[index] >= MIN_EVIDENCE and fit.suspicion < least + COPY_SUSPICION
+    ]
+    return [plausible[index] for index in unrivalled([fits[index] for index in plausible])]
+
+
+def unrivalled(fits: Sequence[Fit]) -> list[int]:
+    """The indices of those whose pixels no better fit claims, the best first."""
     kept: list[int] = []
-    for index in np.argsort(np.negative(evidences), kind="stable").tolist():
-        sight = unit(fits[index].pose.t)
-        apart = min((np.linalg.norm(np.cross(fits[other].pose.t, sight)) for other in kept), default=np.inf)
-        if evidences[index] >= MIN_EVIDENCE and apart > SAME_INSTANCE * part.mesh.diameter:
+    for index in sorted(range(len(fits)), key=lambda index: fits[index].suspicion):
+        if not any(_share_within(fits[index], fits[other]) > SAME_PIXELS for other in kept):
             kept.append(index)
-    return sorted(kept, key=lambda index: -fits[index].score)
+    return kept
+
+
+def _share_within(fit: Fit, other: Fit) -> float:
+    """Of what `fit` shows, how much lies on what `other` shows, its holes left out."""
+    side, to_window = other.window.size, other.window.K @ other.window.aim
+    own, claimed = (project(each.pose.apply(each.points), to_window).round().astype(int) for each in (fit, other))
+    own, claimed = (pixels[((pixels >= 0) & (pixels < side)).all(1)] for pixels in (own, claimed))
+    shown = np.zeros((side, side), np.uint8)
+    shown[claimed[:, 1], claimed[:, 0]] = 1
+    shown = cv2.morphologyEx(shown, cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8))
+    return float(shown[own[:, 1], own[:, 0]].sum() / len(fit.points))
