@@ -62,7 +62,7 @@ def _is_same(one: Box, other: Box) -> bool:
 def _glance(photo: Photo, prepared: Prepared, box: Box) -> Fit | None:
     if box_fault(photo, box):
         return None
-    tournament = Tournament(photo, prepared.part)
+    tournament = Tournament(photo, prepared.part, prepared.refiner)
     fits = tournament.step(propose_in_box(photo, prepared, box, GLANCE).hypotheses)
     for count in GLANCE.survivors:
         if fits and fits[0].doubt < HOPELESS_DOUBT:

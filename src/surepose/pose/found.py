@@ -19,6 +19,7 @@ USUAL_COLOUR_LIKENESS = 0.75
 CLEAN, WORN, EXCUSE = 0.25, 0.6, 1.6
 COPY_SUSPICION = 1.2  # copies in one photo look about equally like their mesh
 SAME_PIXELS = 0.7
+RIVAL_LEAD = 0.5  # in suspicion: a small part may well stand in front of a large one
 SIZE = 64
 
 
@@ -63,21 +64,21 @@ def _detail(image: Array, mask: Array) -> Array:
 def found_among(fits: Sequence[Fit], evidences: Sequence[float]) -> list[int]:
     """The indices of one part's fits that have enough evidence and are no other's double, the best first."""
     least = min((fit.suspicion for fit in fits), default=0.0)
-    plausible = [
-        index
-        for index, fit in enumerate(fits)
-        if evidences[index] >= MIN_EVIDENCE and fit.suspicion < least + COPY_SUSPICION
-    ]
-    return [plausible[index] for index in unrivalled([fits[index] for index in plausible])]
-
-
-def unrivalled(fits: Sequence[Fit]) -> list[int]:
-    """The indices of those whose pixels no better fit claims, the best first."""
     kept: list[int] = []
     for index in sorted(range(len(fits)), key=lambda index: fits[index].suspicion):
-        if not any(_share_within(fits[index], fits[other]) > SAME_PIXELS for other in kept):
+        if (
+            evidences[index] >= MIN_EVIDENCE
+            and fits[index].suspicion < least + COPY_SUSPICION
+            and not is_outdone(fits[index], [fits[other] for other in kept], lead=0)
+        ):
             kept.append(index)
     return kept
+
+
+def is_outdone(fit: Fit, others: Sequence[Fit], lead: float = RIVAL_LEAD) -> bool:
+    """Whether a better fit claims its pixels."""
+    better = (other for other in others if other.suspicion <= fit.suspicion - lead)
+    return any(_share_within(fit, other) > SAME_PIXELS for other in better)
 
 
 def _share_within(fit: Fit, other: Fit) -> float:

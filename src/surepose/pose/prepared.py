@@ -10,9 +10,11 @@ from surepose.io.dataset import ObjectEntry
 from surepose.io.digests import digest
 from surepose.io.parts import part_of
 from surepose.io.store import Record, Store
+from surepose.pose.flownet import FlowNet
 from surepose.pose.gallery import Gallery, gallery_of
 from surepose.pose.learned_gallery import LearnedGallery, learned_gallery_of
 from surepose.pose.spotter import Spotter, spotter_of
+from surepose.pose.trained import Trained, by_object, read_trained
 from surepose.render.templates import Templates, templates_of
 
 TEMPLATES_PER_TILE, LEAST_TILES = 11, 40
@@ -26,6 +28,7 @@ class Prepared:
     templates: Templates
     gallery: Gallery
     learned: LearnedGallery | None = None
+    trained: Trained | None = None
 
     @cached_property
     def spotter(self) -> Spotter:
@@ -35,18 +38,24 @@ class Prepared:
 
     @property
     def key(self) -> str:
-        return digest(self.gallery.key, self.part.key, self.learned and self.learned.key)
+        return digest(self.gallery.key, self.part.key, self.learned and self.learned.key, self.trained and self.trained.key)
+
+    @property
+    def refiner(self) -> FlowNet | None:
+        """Its own, if it has one."""
+        return self.trained.refiner if self.trained else None
 
 
 class Preparer:
-    def __init__(self, store: Store, templates: Record, features: Record, aggregator: Path | None = None):
+    def __init__(self, store: Store, templates: Record, features: Record, aggregator: Path | None = None, trained: list[Path] | None = None):
         self.store, self.template_settings = store, templates
         self.extractor = Extractor(store, features)
-        self.aggregator = aggregator
+        self.aggregator, self.trained = aggregator, by_object(trained)
 
     def prepare(self, entry: ObjectEntry) -> Prepared:
         part = part_of(self.store, entry)
         templates = templates_of(self.store, part, self.template_settings)
         gallery = gallery_of(self.store, self.extractor, templates)
         learned = learned_gallery_of(self.extractor, templates, self.aggregator) if self.aggregator else None
-        return Prepared(self.store, self.extractor, part, templates, gallery, learned)
+        trained = read_trained(self.trained[entry["obj_id"]]) if self.trained else None
+        return Prepared(self.store, self.extractor, part, templates, gallery, learned, trained)

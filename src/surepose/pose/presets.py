@@ -23,3 +23,4 @@ PRESETS = {
     "default": Preset(templates=8, matched=4, survivors=(4, 3, 2), resting=10),
     "fast": Preset(templates=2, matched=1, survivors=(1, 1)),
 }
+PRESETS["trained"] = PRESETS["default"]  # with each part's own head and refiner

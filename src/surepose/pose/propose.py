@@ -48,7 +48,8 @@ def propose(prepared: Prepared, taps: Taps, window: Window, preset: Preset) -> P
     chosen = distinct_rotations(rotations[:SHORTLIST], part.symmetries, preset.templates)
     filled = [fill_window(rotations[each], part.mesh.hull, window) for each in chosen]
     matched = [matched_pose(gallery, query, ranked[each], window) for each in chosen[: preset.matched]]
-    in_turn = itertools.chain.from_iterable(itertools.zip_longest(filled, matched))
+    read = prepared.trained.hypotheses(taps, window, preset.matched) if prepared.trained else []
+    in_turn = itertools.chain.from_iterable(itertools.zip_longest(read, filled, matched))
     return Proposal(list(filter(None, in_turn)), int(ranked[0]), rotations.astype(np.float16))
 
 

@@ -1,7 +1,7 @@
 """The parts in one photo, estimated together: the sure ones show the table, and that helps the others."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -10,6 +10,7 @@ from surepose.geometry.crops import Window, fill_window
 from surepose.geometry.poses import Array, Pose, nearest_rotation, unit
 from surepose.geometry.resting import resting_ups
 from surepose.pose.fit import Fit
+from surepose.pose.found import evidence, found_among, is_outdone
 from surepose.pose.plane import Plane, shared_plane
 from surepose.pose.presets import Preset
 from surepose.pose.propose import distinct_rotations
@@ -25,18 +26,45 @@ SURVIVORS = (4, 3, 2)
 class Attempt:
     """One box's result on its own, and what a second attempt starts from."""
 
+    obj_id: int
     tournament: Tournament
     fit: Fit
     window: Window
     ranking: Array
     is_found: bool = True
 
+    @cached_property
+    def evidence(self) -> float:
+        return evidence(self.tournament.photo, self.tournament.part, self.fit)
 
-def settled_together(attempts: Sequence[Attempt], preset: Preset) -> list[Fit] | None:
-    """None where the parts share no plane."""
-    sure = [each for each in attempts if each.is_found and each.fit.score > 0.5]
-    plane = shared_plane([(each.tournament.part.mesh, each.fit) for each in sure])
-    return plane and [_settled(plane, each, preset) for each in attempts]
+    @cached_property
+    def as_guess(self) -> "Attempt":
+        return replace(self, is_found=False)
+
+
+def confirmed(attempts: dict[int, Attempt], rivals: bool) -> dict[int, Attempt]:
+    """Of a search's attempts, each part's finds or else its best guess.
+
+    With `rivals`, a part is not found where another one fits far better, as a plate on a block's side.
+    """
+    finds = [each for each in confirmed(attempts, False).values() if each.is_found] if rivals else []
+    chosen = {}
+    for obj_id in dict.fromkeys(each.obj_id for each in attempts.values()):
+        own = [number for number, each in attempts.items() if each.obj_id == obj_id]
+        others = [each.fit for each in finds if each.obj_id != obj_id]
+        free = [number for number in own if not is_outdone(attempts[number].fit, others)]
+        found = found_among([attempts[n].fit for n in free], [attempts[n].evidence for n in free])
+        guess = min(free or own, key=lambda number: attempts[number].fit.suspicion)
+        chosen |= {free[index]: attempts[free[index]] for index in found} or {guess: attempts[guess].as_guess}
+    return chosen
+
+
+def settled_together(attempts: dict[int, Attempt], preset: Preset) -> dict[int, Attempt]:
+    """Unchanged where the parts share no plane."""
+    sure = [each for each in attempts.values() if each.is_found and each.fit.score > 0.5]
+    if not (plane := shared_plane([(each.tournament.part.mesh, each.fit) for each in sure])):
+        return attempts
+    return {number: replace(each, fit=_settled(plane, each, preset)) for number, each in attempts.items()}
 
 
 def _settled(plane: Plane, attempt: Attempt, preset: Preset) -> Fit:

@@ -27,8 +27,9 @@ def detect_boxes(
     features: Record,
     store: str | None,
     aggregator: Path | None = None,
+    trained: list[Path] | None = None,
 ) -> None:
-    preparer = Preparer(Store(store), templates, features, aggregator)
+    preparer = Preparer(Store(store), templates, features, aggregator, trained)
     prepared = {entry["obj_id"]: preparer.prepare(entry) for entry in objects}
     method = file_digest(REFINER_WEIGHTS), code_digest(__name__)
     chosen: Record = {}

@@ -1,4 +1,4 @@
-"""Stage: refine a shard's hypotheses into one pose for each box."""
+"""Stage: refine a shard's hypotheses into one pose for each box, each part alone and then all together."""
 
 import time
 from dataclasses import asdict
@@ -7,18 +7,20 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from surepose.geometry.crops import Photo
+from surepose.geometry.crops import Window
 from surepose.geometry.part import Part
-from surepose.geometry.poses import Array, Pose
+from surepose.geometry.poses import Pose
 from surepose.io.dataset import ObjectEntry, PhotoEntry
 from surepose.io.digests import code_digest, file_digest
 from surepose.io.parts import part_of
 from surepose.io.photos import open_photo, photo_key
 from surepose.io.store import Record, Store, load, save
-from surepose.pose.fit import Fit
-from surepose.pose.found import evidence, found_among
 from surepose.pose.presets import PRESETS, REFINER_WEIGHTS
-from surepose.pose.tournament import best_fit
+from surepose.pose.together import Attempt, confirmed, settled_together
+from surepose.pose.tournament import Tournament
+from surepose.pose.trained import Trained, by_object, read_trained
+
+Work = list[tuple[Part, Trained | None, Record]]
 
 
 def refine(
@@ -28,54 +30,70 @@ def refine(
     objects: list[ObjectEntry],
     preset: str,
     detecting: bool,
+    together: bool,
     store: str | None,
+    trained: list[Path] | None = None,
 ) -> None:
-    kept, records = Store(store), load(hypotheses)
+    """A photo's record gets `alone` beside its `detections` where working together changed those."""
+    kept, records, files = Store(store), load(hypotheses), by_object(trained)
     entries = {entry["obj_id"]: entry for entry in objects}
     part = cache(lambda obj_id: part_of(kept, entries[obj_id]))
-    method = (preset, file_digest(REFINER_WEIGHTS), code_digest(__name__))
+    learnt = cache(lambda obj_id: read_trained(files[obj_id]) if files else None)
+    method = (preset, detecting, together, file_digest(REFINER_WEIGHTS), code_digest(__name__))
     for entry in tqdm(photos, "refinement", mininterval=2, delay=2):
         record = records[photo_key(entry)]
-        proposed = [found for found in record["detections"].values() if "hypotheses" in found]
-        if not proposed and (not detecting or "digest" not in record):
+        if "digest" not in record:
             continue
-        work = [(part(found["obj_id"]), found.pop("hypotheses")) for found in proposed]
-        ingredients = (record["digest"], entry["camera"], [(each.key, poses) for each, poses in work], method)
-        result = kept.record("fits", ingredients, partial(_refine, entry, work, preset))
-        for found, outcome in zip(proposed, result["outcomes"].values()):
-            found |= outcome
-        record["seconds"] += result["seconds"]
-        if detecting:
-            photo = open_photo(entry)
-            confirmed = [
-                row for obj_id in entries for row in _confirmed(proposed, obj_id, part(obj_id), photo, entry)
-            ]
-            record["detections"] = {str(number): found for number, found in enumerate(confirmed)}
+        proposed = [found for found in record["detections"].values() if "hypotheses" in found]
+        others = [found for found in record["detections"].values() if "hypotheses" not in found]
+        work: Work = [
+            (part(found["obj_id"]), learnt(found["obj_id"]), _taken_start(found)) for found in proposed
+        ]
+        inputs = [(each.key, own and own.key, start) for each, own, start in work]
+        result = kept.record(
+            "fits",
+            (record["digest"], entry["camera"], inputs, method),
+            partial(_refine, entry, work, preset, detecting, together),
+        )
+        record["seconds"] += result.pop("seconds")
+        for name, outcomes in result.items():
+            rows = [proposed[int(number)] | outcome for number, outcome in outcomes.items()]
+            rows = _with_misses(rows, entry, list(entries)) if detecting else rows + others
+            record[name] = {str(number): row for number, row in enumerate(rows)}
     save(fits, records)
 
 
-def _confirmed(
-    proposed: list[Record], obj_id: int, part: Part, photo: Photo, entry: PhotoEntry
-) -> list[Record]:
-    """The instances that were found, or one row to say that none was.
-
-    Where a list of targets says that the part is there, that row keeps the best guess, as BOP expects.
-    """
-    posed = [found for found in proposed if found["obj_id"] == obj_id and "fit" in found]
-    fits = [Fit.from_record(found["fit"]) for found in posed]
-    evidences = [evidence(photo, part, fit) for fit in fits]
-    if kept := found_among(fits, evidences, part):
-        return [posed[index] for index in kept]
-    is_target = str(obj_id) in (entry["targets"] or {})
-    guess = posed[evidences.index(max(evidences))] if posed and is_target else {"obj_id": obj_id}
-    return [guess | {"status": "not_found"}]
+def _taken_start(found: Record) -> Record:
+    start = {name: found.pop(name) for name in ("hypotheses", "ranking")}
+    return start | {"window": found["window"], "obj_id": int(found["obj_id"])}
 
 
-def _refine(entry: PhotoEntry, work: list[tuple[Part, Array]], preset: str) -> Record:
+def _with_misses(rows: list[Record], entry: PhotoEntry, obj_ids: list[int]) -> list[Record]:
+    """A part that was not found gets one row. It keeps its best guess only where a list of targets says
+    that the part is there, as BOP expects."""
+    rows = [row for row in rows if row["status"] == "ok" or str(row["obj_id"]) in (entry["targets"] or {})]
+    listed = {row["obj_id"] for row in rows}
+    return rows + [{"obj_id": each, "status": "not_found"} for each in obj_ids if each not in listed]
+
+
+def _refine(entry: PhotoEntry, work: Work, preset: str, detecting: bool, together: bool) -> Record:
     photo = open_photo(entry)
     started = time.perf_counter()
-    outcomes: Record = {}
-    for number, (part, matrices) in enumerate(work):
-        fit = best_fit(photo, part, [Pose.from_matrix(matrix) for matrix in matrices], PRESETS[preset])
-        outcomes[str(number)] = {"fit": asdict(fit)} if fit else {"status": "no_pose"}
-    return {"outcomes": outcomes, "seconds": time.perf_counter() - started}
+    attempts: dict[int, Attempt] = {}
+    for number, (part, trained, start) in enumerate(work):
+        tournament = Tournament(photo, part, trained.refiner if trained else None)
+        if fit := tournament.best_fit(list(map(Pose.from_matrix, start["hypotheses"])), PRESETS[preset]):
+            window = Window(**start["window"])
+            attempts[number] = Attempt(start["obj_id"], tournament, fit, window, start["ranking"])
+    alone = confirmed(attempts, rivals=False) if detecting else attempts
+    joint = confirmed(attempts, rivals=True) if detecting and together else alone
+    joint = settled_together(joint, PRESETS[preset]) if together else joint
+
+    def outcomes(chosen: dict[int, Attempt]) -> Record:
+        rows: dict[int, Record] = {} if detecting else {n: {"status": "no_pose"} for n in range(len(work))}
+        for number, each in chosen.items():
+            rows[number] = {"status": "ok" if each.is_found else "not_found", "fit": asdict(each.fit)}
+        return {str(number): row for number, row in rows.items()}
+
+    own = {} if joint == alone else {"alone": outcomes(alone)}
+    return {"detections": outcomes(joint), **own, "seconds": time.perf_counter() - started}

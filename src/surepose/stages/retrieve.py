@@ -24,10 +24,14 @@ def build_gallery(
     entry: ObjectEntry,
     templates: Record,
     features: Record,
+    detecting: bool,
     store: str | None,
     aggregator: Path | None = None,
 ) -> None:
-    write_json(receipt, {"key": Preparer(Store(store), templates, features, aggregator).prepare(entry).key})
+    prepared = Preparer(Store(store), templates, features, aggregator).prepare(entry)
+    if detecting:
+        _ = prepared.spotter
+    write_json(receipt, {"key": prepared.key})
 
 
 def retrieve(
@@ -39,8 +43,9 @@ def retrieve(
     preset: str,
     store: str | None,
     aggregator: Path | None = None,
+    trained: list[Path] | None = None,
 ) -> None:
-    preparer = Preparer(Store(store), templates, features, aggregator)
+    preparer = Preparer(Store(store), templates, features, aggregator, trained)
     entries = {entry["obj_id"]: entry for entry in objects}
     prepared = cache(lambda obj_id: preparer.prepare(entries[obj_id]))
     photos = load(crops)
@@ -67,6 +72,7 @@ def _propose(taps: Path, work: list[tuple[Prepared, Record]], preset: str) -> Re
     for number, (crop_taps, (prepared, window)) in enumerate(
         zip(read_taps(taps, batch=1), work, strict=True)
     ):
-        poses, best = propose(prepared, crop_taps, Window(**window), PRESETS[preset])
-        proposed[str(number)] = {"hypotheses": np.array([pose.matrix for pose in poses]), "template": best}
+        proposal = propose(prepared, crop_taps, Window(**window), PRESETS[preset])
+        matrices = np.array([pose.matrix for pose in proposal.hypotheses])
+        proposed[str(number)] = proposal._asdict() | {"hypotheses": matrices}
     return {"proposed": proposed, "seconds": time.perf_counter() - started}
