@@ -18,7 +18,7 @@ from surepose.io.ply_writer import write_ply
 from surepose.io.store import Store
 from surepose.pose.head import MASK_SIDE, canonical
 from surepose.pose.heatmaps import spread_keypoints
-from surepose.pose.presets import REFINER_WEIGHTS
+from surepose.pose.shipped import REFINER_WEIGHTS
 from surepose.pose.trained import read_trained
 from surepose.render.raster import draw
 from surepose.render.shapes import PARTS

@@ -14,7 +14,7 @@ from surepose.errors import InputError
 from surepose.features.devices import placement
 from surepose.features.extractor import resized
 from surepose.features.reduction import Taps
-from surepose.io.files import replacing
+from surepose.io.weights_file import read_weights, write_weights
 
 FORMAT_VERSION = 1
 SIDE = 32
@@ -106,20 +106,11 @@ def side_by_side(taps: Taps, means: list[Tensor]) -> Tensor:
 def save_aggregator(path: Path, aggregator: Aggregator, features: str) -> None:
     """`features` identifies the backbone and the taps that it was trained on."""
     about = {"version": FORMAT_VERSION, "features": features, "design": aggregator.design}
-    weights = {name: value.cpu().contiguous() for name, value in aggregator.state_dict().items()}
-    with replacing(path) as draft:
-        save_file(weights, draft, {"surepose": json.dumps(about)})
+    write_weights(path, aggregator.state_dict(), about)
 
 
 def load_aggregator(path: Path, features: str) -> Aggregator:
-    try:
-        with safe_open(path, "pt") as file:
-            about = json.loads(file.metadata()["surepose"])
-            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118  (it is no dict)
-    except (OSError, SafetensorError, KeyError, TypeError) as error:
-        raise InputError(f"{path}: is missing, or is not an aggregator that surepose trained.") from error
-    if about["version"] > FORMAT_VERSION:
-        raise InputError(f"{path}: has format {about['version']}, from a later surepose. Upgrade.")
+    weights, about = read_weights(path, "an aggregator", {"features", "design"}, FORMAT_VERSION)
     if about["features"] != features:
         raise InputError(
             f"{path}: was trained on other features. Use its `features` settings, or train again."

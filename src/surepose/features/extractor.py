@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 GPU_BATCH = 16
 GRID = 16  # cells along the side of a crop, for matching
+CELL_CENTRES = torch.cartesian_prod(torch.arange(GRID), torch.arange(GRID)).flip(1).float()
 FITTING_PICTURES = 32
 LONG_JOB_SECONDS = 1200
 

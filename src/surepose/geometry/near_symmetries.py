@@ -10,7 +10,6 @@ from surepose.geometry.symmetry_candidates import Candidates, flip, lowest_dips,
 MAX_NEAR = 12
 MEAN_GAP = 0.0125  # in diameters
 MEAN_GAP_BEFORE_ALIGNING = 0.03
-DISTINCT_DEG = 25.0  # a refiner crosses less than this by itself
 SCAN_STEPS = 72
 TURNS_WHEN_ROUND = 6
 COLOUR_WEIGHT = 0.005  # enough to rank equally good fits by their look

@@ -11,6 +11,7 @@ from surepose.geometry.poses import Array, Pose, angle_between, nearest_rotation
 
 STEPS_PER_TURN = 315  # as in BOP: no point moves by more than 1% of the diameter in a step
 SAME_TURN_DEG = 15.0
+DISTINCT_DEG = 25.0  # the refiner closes a gap of this size, so nearer starts would end as one pose
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,3 +66,14 @@ class Symmetries:
             if angle_between(twins, np.array(kept)[:, :3, :3]).min() > SAME_TURN_DEG:
                 kept.append(motion)
         return np.array(kept)[1:]
+
+
+def distinct_rotations(rotations: Array, symmetries: Symmetries, count: int) -> list[int]:
+    """The indices of the first `count` that are unlike every twin of those before."""
+    chosen: list[int] = []
+    free = np.ones(len(rotations), bool)
+    while free.any() and len(chosen) < count:
+        chosen.append(int(free.argmax()))
+        twins = rotations[chosen[-1]] @ symmetries.transforms[:, :3, :3]
+        free &= angle_between(rotations[:, None], twins).min(1) > DISTINCT_DEG
+    return chosen

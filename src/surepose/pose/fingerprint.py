@@ -15,7 +15,7 @@ from surepose.io.config import merged
 from surepose.io.dataset import ObjectEntry
 from surepose.io.digests import file_digest
 from surepose.io.store import Record, Store
-from surepose.pose.presets import REFINER_WEIGHTS
+from surepose.pose.shipped import REFINER_WEIGHTS
 
 # Raise this with any change that moves the scores. tests/test_scoring_version.py notices most such changes.
 SCORING_VERSION = 1

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import cache
 
+import numba
 import numpy as np
 import torch
 from safetensors.torch import load_file
@@ -12,7 +13,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from surepose.features.devices import placement
 from surepose.geometry.poses import Array
-from surepose.pose.presets import REFINER_WEIGHTS
+from surepose.pose.shipped import REFINER_WEIGHTS
 from surepose.render.raster import Surface
 
 CROP = 128
@@ -22,9 +23,21 @@ CELLS = np.stack(np.meshgrid(*[np.arange(0.0, CROP, STRIDE)] * 2), -1)
 REACH = 3  # of a correlation layer, in its own cells
 
 
-def reference_channels(surface: Surface) -> Array:
-    """(CROP, CROP, 6) in [0, 1]: the network's view of a rendering."""
-    return np.dstack([surface.shaded(), surface.mask, surface.normals[..., :2] / 2 + 0.5])
+def network_input(crop: Array, surface: Surface) -> Array:
+    """(CROP, CROP, 9) in [-0.5, 0.5], from a photo's uint8 crop and a rendering."""
+    return _interleaved(crop, surface.shaded(), surface.depth, surface.normals)
+
+
+@numba.njit(cache=True, fastmath=True)
+def _interleaved(crop: Array, shaded: Array, depth: Array, normals: Array) -> Array:
+    pair = np.empty((CROP, CROP, 9), np.float32)
+    for y in range(CROP):
+        for x in range(CROP):
+            for k in range(3):
+                pair[y, x, k], pair[y, x, 3 + k] = crop[y, x, k] / 255 - 0.5, shaded[y, x, k] - 0.5
+            pair[y, x, 6] = (depth[y, x] > 0) - 0.5
+            pair[y, x, 7], pair[y, x, 8] = normals[y, x, 0] / 2, normals[y, x, 1] / 2
+    return pair
 
 
 class Conv(nn.Sequential):

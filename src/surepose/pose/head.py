@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from surepose.features.extractor import GRID, resized
+from surepose.features.extractor import CELL_CENTRES, GRID, resized
 from surepose.features.reduction import Taps
 from surepose.geometry.poses import Pose
 from surepose.geometry.symmetries import Symmetries
@@ -18,7 +18,6 @@ MASK_SIDE = 2 * GRID
 PATCHES = 255
 OFF = PATCHES  # the label of a pixel that shows no patch
 INPUTS, WIDTH, HIDDEN = 192, 128, 192
-CELL_CENTRES = torch.cartesian_prod(torch.arange(GRID), torch.arange(GRID)).flip(1).float()
 PREFERRED_VIEW = np.array([0.86, 0.42, 0.29])  # on no likely axis of symmetry
 
 

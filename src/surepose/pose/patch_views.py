@@ -7,11 +7,12 @@ import torch
 from scipy.spatial.distance import cdist
 from torch import Tensor
 
-from surepose.features.extractor import GRID
+from surepose.features.extractor import CELL_CENTRES, GRID
 from surepose.geometry.crops import Window, fill_window
 from surepose.geometry.pnp import fit_pose
 from surepose.geometry.poses import Array, Pose, angle_between, project
-from surepose.pose.head import CELL_CENTRES, MASK_SIDE, PATCHES
+from surepose.geometry.symmetries import DISTINCT_DEG, Symmetries, distinct_rotations
+from surepose.pose.head import MASK_SIDE, PATCHES
 
 MATCHES = 160
 TOLERANCES = (4.0, 2.0, 1.0)  # in cells, from one round of a robust fit to the next
@@ -19,7 +20,6 @@ SCALES = (0.6, 3.0)  # of the part, against one that fills the box
 FLOOR = 0.1 / PATCHES  # no cell may rule a pose out alone
 MASK_FLOOR = 0.03
 PATCH_WEIGHT = 0.5  # against the outline
-DISTINCT_DEG = 25.0
 NEAR_CELLS = 2.0
 LEAST_CELLS = 6
 
@@ -41,9 +41,8 @@ class PatchViews:
         scales, shifts = self._laid_over(chances)
         likelihoods = self._likelihoods(log_chances(whole, patches), scales, shifts).numpy()
         rotations, poses = self.rotations.double().numpy(), list[Pose]()
-        while len(poses) < count and np.isfinite(likelihoods).any():
-            best = int(likelihoods.argmax())
-            likelihoods[angle_between(rotations, rotations[best]) < DISTINCT_DEG] = -np.inf
+        order = np.argsort(-likelihoods, kind="stable")
+        for best in order[distinct_rotations(rotations[order], Symmetries(), count)].tolist():
             laying = np.diag([scales[best].item()] * 2 + [1.0])
             laying[:2, 2] = shifts[best].numpy()
             framed = Window(np.eye(3), np.linalg.inv(laying) @ window.K, GRID)

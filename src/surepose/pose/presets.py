@@ -1,9 +1,6 @@
 """How much work goes into one pose."""
 
 from dataclasses import dataclass
-from pathlib import Path
-
-REFINER_WEIGHTS = Path(__file__).parent / "weights" / "refiner.safetensors"
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,13 @@ import numpy as np
 from surepose.features.reduction import Taps
 from surepose.geometry.crops import Box, Photo, Window, fill_window, window_on_box
 from surepose.geometry.poses import Array, Pose, angle_between
-from surepose.geometry.symmetries import Symmetries
+from surepose.geometry.symmetries import distinct_rotations
 from surepose.pose.match import matched_pose
 from surepose.pose.prepared import Prepared
 from surepose.pose.presets import Preset
 from surepose.pose.retrieve import SHORTLIST, rank, skim
 
 LEARNED_SHARE = 1.0
-DISTINCT_DEG = 25.0  # the refiner closes a gap of this size, so nearer templates would end as one pose
 RANKED = 400
 
 
@@ -53,11 +52,3 @@ def propose(prepared: Prepared, taps: Taps, window: Window, preset: Preset) -> P
     return Proposal(list(filter(None, in_turn)), int(ranked[0]), rotations.astype(np.float16))
 
 
-def distinct_rotations(rotations: Array, symmetries: Symmetries, count: int) -> list[int]:
-    chosen: list[int] = []
-    free = np.ones(len(rotations), bool)
-    while free.any() and len(chosen) < count:
-        chosen.append(int(free.argmax()))
-        twins = rotations[chosen[-1]] @ symmetries.transforms[:, :3, :3]
-        free &= angle_between(rotations[:, None], twins).min(1) > DISTINCT_DEG
-    return chosen

@@ -12,12 +12,10 @@ from surepose.geometry.mesh import Mesh
 from surepose.geometry.pnp import fit_pose
 from surepose.geometry.poses import Array, Pose
 from surepose.pose.fit import Fit
-from surepose.pose.flownet import CROP, STRIDE, FlowNet, shipped_network
+from surepose.pose.flownet import CELLS, CROP, PADDING, STRIDE, FlowNet, network_input, shipped_network
 from surepose.render.raster import Surface, draw
 
-PADDING = 1.4
 MIN_MATCHES = 12
-CELLS = np.stack(np.meshgrid(*[np.arange(0.0, CROP, STRIDE)] * 2), -1)
 
 
 def refine_once(photo: Photo, mesh: Mesh, poses: Sequence[Pose], network: FlowNet | None = None) -> list[Fit | None]:
@@ -25,9 +23,7 @@ def refine_once(photo: Photo, mesh: Mesh, poses: Sequence[Pose], network: FlowNe
     views = {index: view for index, pose in enumerate(poses) if (view := _view(photo, mesh, pose))}
     fits: list[Fit | None] = [None] * len(poses)
     if views:
-        pairs = np.empty((len(views), CROP, CROP, 9), np.float32)
-        for pair, (window, surface) in zip(pairs, views.values()):
-            _fill(pair, photo.crop(window), surface.shaded(), surface.depth, surface.normals)
+        pairs = np.stack([network_input(photo.crop(window), surface) for window, surface in views.values()])
         inputs = torch.from_numpy(pairs).permute(0, 3, 1, 2).to(*placement())
         flows = (network or shipped_network())(inputs).permute(0, 2, 3, 1).cpu().numpy()
         for (index, view), flow in zip(views.items(), flows):
@@ -48,17 +44,6 @@ def _view(photo: Photo, mesh: Mesh, pose: Pose) -> tuple[Window, Surface] | None
     return (
         (window, surface) if photo.holds(photo.camera.pixels(pose.apply(spread_over_object))).any() else None
     )
-
-
-@numba.njit(cache=True, fastmath=True)
-def _fill(pair: Array, crop: Array, shaded: Array, depth: Array, normals: Array) -> None:
-    """The network's nine channels."""
-    for y in range(CROP):
-        for x in range(CROP):
-            for k in range(3):
-                pair[y, x, k], pair[y, x, 3 + k] = crop[y, x, k] / 255 - 0.5, shaded[y, x, k] - 0.5
-            pair[y, x, 6] = (depth[y, x] > 0) - 0.5
-            pair[y, x, 7], pair[y, x, 8] = normals[y, x, 0] / 2, normals[y, x, 1] / 2
 
 
 def _solve(pose: Pose, window: Window, surface: Surface, flow: Array) -> Fit | None:

@@ -4,14 +4,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from surepose.features.extractor import GRID
+from surepose.features.extractor import CELL_CENTRES, GRID
 from surepose.geometry.poses import Array
 from surepose.pose.gallery import MAX_CELLS, Gallery
 
 SKIM_CELLS = 20
 SHORTLIST = 64
 DISPLACEMENT_PENALTY = 1.0  # in cosine, per squared side of the crop
-CELL_CENTRES = torch.cartesian_prod(torch.arange(GRID), torch.arange(GRID)).flip(1).float()
 
 
 def cell_similarities(

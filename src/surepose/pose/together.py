@@ -13,7 +13,7 @@ from surepose.pose.fit import Fit
 from surepose.pose.found import evidence, found_among, is_outdone
 from surepose.pose.plane import Plane, shared_plane
 from surepose.pose.presets import Preset
-from surepose.pose.propose import distinct_rotations
+from surepose.geometry.symmetries import distinct_rotations
 from surepose.pose.tournament import Tournament
 
 SETTLED_DOUBT = -0.7  # a part that rests on the plane, and is this sure, gets no second attempt

@@ -20,7 +20,7 @@ from surepose.features.reduction import Taps
 from surepose.geometry.crops import Window
 from surepose.geometry.poses import Array, Pose
 from surepose.io.digests import digest
-from surepose.io.files import replacing
+from surepose.io.weights_file import read_weights, write_weights
 from surepose.pose.flownet import FlowNet, half_weights, inference_network
 from surepose.pose.head import CELL_CENTRES, MASK_SIDE, Cells, Head, cell_features
 from surepose.pose.patch_views import PatchViews
@@ -100,41 +100,28 @@ def save_trained(path: Path, head: Head, views: PatchViews, refiner: FlowNet) ->
         f"{group}.{name}": each.contiguous() for group in groups for name, each in groups[group].items()
     }
     about = {"kind": "trained", "version": FORMAT_VERSION, "design": head.design, "digest": _digest(tensors)}
-    with replacing(path) as draft:
-        save_file(tensors, draft, {"surepose": json.dumps(about)})
+    write_weights(path, tensors, about)
+
+
+def by_object(paths: list[Path] | None) -> dict[int, Path]:
+    """A run names each file by its object's id."""
+    return {int(path.stem): path for path in paths or []}
 
 
 def read_trained(path: Path) -> Trained:
-    foreign = InputError(
-        f"{path}: is missing, cut short, or not a part that surepose trained. Train it again."
-    )
-    try:
-        with safe_open(path, "pt") as file:
-            about = json.loads(file.metadata()["surepose"])
-            kind, version, design, key = (about[name] for name in ("kind", "version", "design", "digest"))
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118  (it is no dict)
-    except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise foreign from error
-    if kind != "trained":
-        raise foreign
-    if version != FORMAT_VERSION:
-        raise InputError(
-            f"{path}: has format {version}, but this surepose reads {FORMAT_VERSION}. Train it again."
-        )
+    tensors, about = read_weights(path, "a part", {"kind", "design", "digest"}, FORMAT_VERSION)
+    key = about["digest"]
     if key != _digest(tensors):
         raise InputError(f"{path}: is damaged. Delete it, and train the part again.")
 
     def group(prefix: str) -> dict[str, Tensor]:
         return {name.removeprefix(prefix): each for name, each in tensors.items() if name.startswith(prefix)}
 
-    try:
-        head = Head(**design).eval().requires_grad_(False)
-        head.load_state_dict(group("head."))
-        return Trained(
-            key, head.to(placement()[0]), PatchViews(**group("views.")), inference_network(group("refiner."))
-        )
-    except (RuntimeError, TypeError) as error:
-        raise foreign from error
+    head = Head(**about["design"]).eval().requires_grad_(False)
+    head.load_state_dict(group("head."))
+    return Trained(
+        key, head.to(placement()[0]), PatchViews(**group("views.")), inference_network(group("refiner."))
+    )
 
 
 def _digest(tensors: Mapping[str, Tensor]) -> str:

@@ -27,7 +27,7 @@ class Scene(NamedTuple):
 
 
 @cache
-def _props() -> tuple[list[Array], list[Array]]:
+def props() -> tuple[list[Array], list[Array]]:
     """Backgrounds, and lumps as RGBA cut-outs."""
     rng = np.random.default_rng(0)
     backgrounds = [clutter_picture(rng, 384, rng.integers(40, 400)) / np.float32(255) for _ in range(24)]
@@ -39,11 +39,11 @@ def _props() -> tuple[list[Array], list[Array]]:
             intrinsics(4.5 * SPRITE, SPRITE),
             (SPRITE, SPRITE),
         )
-        lumps.append(np.dstack([surface.shaded(_random_light(rng)), surface.mask]))
+        lumps.append(np.dstack([surface.shaded(random_light(rng)), surface.mask]))
     return backgrounds, lumps
 
 
-def _random_light(rng: np.random.Generator) -> Light:
+def random_light(rng: np.random.Generator) -> Light:
     direction = rng.normal(0, 0.7), rng.normal(0, 0.7), -1.0
     return Light(
         direction, rng.uniform(0.25, 0.7), rng.uniform(0.2, 0.8), rng.choice([0, rng.uniform(0, 0.5)])
@@ -52,7 +52,7 @@ def _random_light(rng: np.random.Generator) -> Light:
 
 def _paste_lump(image: Array, rng: np.random.Generator, side: float, distance: float) -> Array:
     """Paste a lump `side` pixels across at `distance` pixels from the middle, and give its mask."""
-    lumps = _props()[1]
+    lumps = props()[1]
     placing: Array = cv2.getRotationMatrix2D((SPRITE / 2, SPRITE / 2), rng.uniform(0, 360), side / SPRITE)
     angle = rng.uniform(0, 2 * np.pi)
     placing[:, 2] += (SIZE - SPRITE) / 2 + distance * np.array([np.cos(angle), np.sin(angle)])
@@ -72,7 +72,7 @@ def synthetic_scene(mesh: Mesh, R: Array, rng: np.random.Generator, span_mm: flo
     if not mesh.has_colour:
         surface = surface._replace(albedo=surface.mask[..., None] * random_colour(rng).astype(np.float32))
 
-    backgrounds = _props()[0]
+    backgrounds = props()[0]
     top, left = rng.integers(0, len(backgrounds[0]) - SIZE, 2)
     image: Array = backgrounds[rng.integers(len(backgrounds))][
         top : top + SIZE, left : left + SIZE, rng.permutation(3)
@@ -82,7 +82,7 @@ def synthetic_scene(mesh: Mesh, R: Array, rng: np.random.Generator, span_mm: flo
     tint = (rng.uniform(0.6, 1.25) * rng.uniform(0.88, 1.12, 3)).astype(np.float32)
     visible = surface.mask
     on_part = Surface(*(each[visible] for each in surface))
-    image[visible] = on_part.shaded(_random_light(rng)) * tint
+    image[visible] = on_part.shaded(random_light(rng)) * tint
     for _ in range(rng.choice(3, p=[0.3, 0.45, 0.25])):
         visible &= ~_paste_lump(image, rng, rng.uniform(0.6, 1.3) * across, rng.uniform(0.3, 0.6) * across)
 

@@ -11,7 +11,7 @@ from surepose.geometry.mesh import Mesh
 from surepose.geometry.poses import Array, Pose
 from surepose.render.patterns import random_colour
 from surepose.render.raster import draw
-from surepose.render.synthetic import _props, _random_light
+from surepose.render.synthetic import props, random_light
 
 CELLS, CELL = 20, 14
 SIZE = CELLS * CELL
@@ -26,7 +26,7 @@ class Tile(NamedTuple):
 
 
 def random_tile(mesh: Mesh, rng: np.random.Generator) -> Tile:
-    backgrounds, lumps = _props()
+    backgrounds, lumps = props()
     span = rng.integers(100, len(backgrounds[0]))
     top, left = rng.integers(0, len(backgrounds[0]) - span, 2)
     piece = backgrounds[rng.integers(len(backgrounds))][top : top + span, left : left + span]
@@ -65,7 +65,7 @@ def _cut_out(mesh: Mesh, side: float, rng: np.random.Generator) -> Array:
     if not mesh.has_colour:
         surface = surface._replace(albedo=surface.mask[..., None] * random_colour(rng).astype(np.float32))
     tint = rng.uniform(0.6, 1.25) * rng.uniform(0.9, 1.1, 3)
-    colour = surface.shaded(_random_light(rng)) * surface.mask[..., None] * tint
+    colour = surface.shaded(random_light(rng)) * surface.mask[..., None] * tint
     return np.dstack([colour, surface.mask]).astype(np.float32)
 
 

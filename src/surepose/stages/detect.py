@@ -16,7 +16,7 @@ from surepose.io.photos import open_photo, photo_key
 from surepose.io.store import Record, Store
 from surepose.pose.detect import detect
 from surepose.pose.prepared import Prepared, Preparer
-from surepose.pose.presets import REFINER_WEIGHTS
+from surepose.pose.shipped import REFINER_WEIGHTS
 
 
 def detect_boxes(

@@ -10,7 +10,7 @@ from surepose.io.dataset import Dataset, GroupEntry, ObjectEntry, PhotoEntry, li
 from surepose.io.digests import code_digest, file_digest
 from surepose.io.documents import parse_yaml
 from surepose.io.labels import FILE_NAME as LABELS_FILE
-from surepose.pose.presets import REFINER_WEIGHTS
+from surepose.pose.shipped import REFINER_WEIGHTS
 
 MAIN_BACKBONE = "of-run"
 # The paper's crop leaves a small object five cells across at 224 px, so the benchmark looks closer.

@@ -15,7 +15,8 @@ from surepose.io.digests import code_digest, file_digest
 from surepose.io.parts import part_of
 from surepose.io.photos import open_photo, photo_key
 from surepose.io.store import Record, Store, load, save
-from surepose.pose.presets import PRESETS, REFINER_WEIGHTS
+from surepose.pose.presets import PRESETS
+from surepose.pose.shipped import REFINER_WEIGHTS
 from surepose.pose.together import Attempt, confirmed, settled_together
 from surepose.pose.tournament import Tournament
 from surepose.pose.trained import Trained, by_object, read_trained

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from surepose.geometry.crops import window_around
 from surepose.geometry.mesh import Mesh
 from surepose.geometry.poses import Array, Pose, project
-from surepose.pose.flownet import CELLS, CROP, PADDING, STRIDE, reference_channels
+from surepose.pose.flownet import CELLS, CROP, PADDING, STRIDE, network_input
 from surepose.render.blobs import random_blob, waves
 from surepose.render.patterns import clutter_picture, random_colour
 from surepose.render.raster import Light, Surface, draw
@@ -60,7 +60,7 @@ def random_pair(
     flow = project(true.apply(reference.points[::STRIDE, ::STRIDE]), K) - CELLS
     return Pair(
         (np.dstack([_lit(seen, rng), seen.mask]) * 255).astype(np.uint8),
-        (reference_channels(reference).clip(0, 1) * 255).astype(np.uint8),
+        ((network_input(np.zeros((CROP, CROP, 3), np.uint8), reference)[..., 3:] + 0.5).clip(0, 1) * 255).astype(np.uint8),
         (flow * reference.mask[::STRIDE, ::STRIDE, None]).astype(np.float16),
     )
 

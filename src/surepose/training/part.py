@@ -16,7 +16,7 @@ from surepose.geometry.part import Part
 from surepose.geometry.poses import Array
 from surepose.io.digests import code_digest, file_digest
 from surepose.io.store import Store
-from surepose.pose.presets import REFINER_WEIGHTS
+from surepose.pose.shipped import REFINER_WEIGHTS
 from surepose.pose.trained import read_trained, save_trained
 from surepose.render.templates import Templates
 from surepose.training.head import prepare, train_head

@@ -19,7 +19,7 @@ from surepose.geometry.poses import Array, Pose
 from surepose.io.digests import code_digest
 from surepose.io.store import Record, Store
 from surepose.pose.flownet import CROP, REACH, STRIDE, FlowNet
-from surepose.pose.presets import REFINER_WEIGHTS
+from surepose.pose.shipped import REFINER_WEIGHTS
 from surepose.render.blobs import RADIUS_MM
 from surepose.training.flow_batches import Stock, random_batch, stock_of
 from surepose.training.flow_pairs import (
