@@ -25,7 +25,7 @@ def main(config: Path, count: int) -> None:
     for number, index in enumerate(np.random.default_rng(0).permutation(len(accepted))[:count]):
         _, obj_id, seen, _ = accepted[index]
         method, epsilon = ("purse_ball", "purse_ellipse")[number % 2], (0.1, 0.4)[number // 2 % 2]
-        threshold = quantile(calibration.objects[str(obj_id)].scores[method], epsilon)
+        threshold = quantile(calibration.objects[str(obj_id)].as_in_run().scores[method], epsilon)
         purse = purse_of(run.parts[obj_id], seen, method, threshold)
         if not number:
             worst_case(purse, seen.pose)  # loads the compiled code

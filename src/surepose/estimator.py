@@ -11,7 +11,7 @@ import numpy as np
 
 from surepose.errors import InputError
 from surepose.geometry.cameras import Camera
-from surepose.geometry.crops import Box, Photo, box_of_mask, window_on_box
+from surepose.geometry.crops import Box, Photo, box_of_mask
 from surepose.geometry.poses import Array, Pose
 from surepose.geometry.ros import quaternion_and_metres
 from surepose.geometry.symmetries import Symmetries
@@ -26,6 +26,7 @@ from surepose.pose.boxes import REASONS, box_fault
 from surepose.pose.calibrated import Bounder
 from surepose.pose.detect import detect
 from surepose.pose.fingerprint import (
+    KEYPOINT_SOURCES,
     check_fingerprint,
     check_object,
     find_object,
@@ -39,9 +40,10 @@ from surepose.pose.heatmaps import keypoints_of
 from surepose.pose.posed_photo import View
 from surepose.pose.prepared import Preparer
 from surepose.pose.presets import PRESETS
-from surepose.pose.propose import propose
+from surepose.pose.propose import propose_in_box
 from surepose.pose.signals import object_signals, photo_signals
-from surepose.pose.tournament import best_fit
+from surepose.pose.tournament import Tournament
+from surepose.pose.trained import read_trained
 from surepose.pose.views import DISAGREEMENT, joint_fits
 from surepose.uncertainty.bounds import METHODS, Bound
 from surepose.uncertainty.conformal import samples_needed
@@ -154,6 +156,11 @@ class Estimator:
             current = fingerprint(store, config, "", {self._prepared.templates.renderer}, preparer.aggregator)
             del current["box source"], current["keypoint source"]  # these depend on each call
             check_fingerprint(self._path, self._calibration, current)
+        if config["preset"] == "trained":
+            from surepose.training.weights import trained_weights
+
+            file = trained_weights(self._prepared, entry, config, self._path if calibration else None)
+            self._prepared = replace(self._prepared, trained=read_trained(file))
 
     def estimate(
         self,
@@ -169,7 +176,7 @@ class Estimator:
         given = check_request(photo, box, mask, epsilon, method)
         to_robot = None if camera_pose is None else _as_pose(camera_pose)
         fits = self._found(photo, given, method)
-        observations = [self._observed(fit, photo.camera, method) for fit in fits]
+        observations = [self._observed(fit, photo, method) for fit in fits]
         hint = self._watch(photo, observations)
         if not fits:
             status = "no_pose" if given else "not_found"
@@ -221,24 +228,26 @@ class Estimator:
 
     def _found(self, photo: Photo, box: Box | None, method: str) -> list[Fit]:
         if self._calibration:
-            _check_sources(self._path, self._calibration, box is not None, method)
+            _check_sources(self._path, self._calibration, box is not None, method, self._config)
         fits = self.guesses(photo, box)
         if box:
             return fits
-        evidences = [evidence(photo, self.part, fit) for fit in fits]
-        return [fits[index] for index in found_among(fits, evidences, self.part)]
+        return [fits[index] for index in found_among(fits, [evidence(photo, self.part, fit) for fit in fits])]
 
     def _fit(self, photo: Photo, box: Box) -> Fit | None:
-        extractor, preset = self._prepared.extractor, PRESETS[self._config["preset"]]
-        window = window_on_box(photo.camera, box, extractor.size)
-        hypotheses, _ = propose(self._prepared, extractor.taps(photo.crop(window)[None]), window, preset)
-        return best_fit(photo, self.part, hypotheses, preset)
+        prepared, preset = self._prepared, PRESETS[self._config["preset"]]
+        hypotheses = propose_in_box(photo, prepared, box, preset).hypotheses
+        return Tournament(photo, self.part, prepared.refiner).best_fit(hypotheses, preset)
 
-    def _observed(self, fit: Fit, camera: Camera, method: str) -> Observation:
+    def _observed(self, fit: Fit, photo: Photo, method: str) -> Observation:
+        K, trained = photo.camera.K, self._prepared.trained
         if method == "pose" or not (made_with := self._bounder.calibration):
-            return fit.observed(camera.K)
+            return fit.observed(K)
         points = np.array(made_with.keypoints)
-        return fit.observed(camera.K, points, keypoints_of(self.part, fit, points, camera.K))
+        if trained and self._config["keypoints"]["source"] == "head":
+            seen = trained.keypoints_around(self._prepared.extractor, photo, fit.pose, self.part)
+            return fit.observed(K, points, seen)
+        return fit.observed(K, points, keypoints_of(self.part, fit, points, K))
 
     def _watch(self, photo: Photo, seen: list[Observation]) -> str:
         """Note the photo's signals for `drift`, and give a warning if they are far out."""
@@ -279,13 +288,15 @@ def _following(made_with: ObjectCalibration, entry: ObjectEntry, store: Store, g
     return entry
 
 
-def _check_sources(path: Path, calibration: Calibration, box_is_given: bool, method: str) -> None:
+def _check_sources(
+    path: Path, calibration: Calibration, box_is_given: bool, method: str, config: Record
+) -> None:
     """Where a given box comes from cannot be checked, beyond that it is not from our detector."""
     source = calibration.fingerprint["box source"]
     current = {"box source": (GIVEN_BOX if source == "detect" else source) if box_is_given else "detect"}
-    check_fingerprint(
-        path, calibration, current | ({} if method == "pose" else {"keypoint source": "dense matches"})
-    )
+    if method != "pose":
+        current["keypoint source"] = KEYPOINT_SOURCES[config["keypoints"]["source"]]
+    check_fingerprint(path, calibration, current)
 
 
 def check_request(

@@ -1,3 +1,9 @@
+CALIBRATION_SETTINGS = (
+    *("calibration", "boxes", "preset", "templates", "features"),
+    *("keypoints", "decline_below", "epsilon", "confidence"),
+)
+
+
 rule calibration:
     """Score the calibration photos, or check that an earlier calibration applies."""
     input:
@@ -9,6 +15,7 @@ rule calibration:
         split=rules.split.output.split,
         joints=[] if PLAN.reuses_calibration else each_batch,
         aggregator=USED_AGGREGATOR,
+        trained=trained_parts,
     output:
         calibration=f"{RESULTS}/calibration.json",
     log:
@@ -26,19 +33,7 @@ rule calibration:
         label_file=lambda wildcards: plan().label_file,
         groups=group_ids,
         box_source=lambda wildcards: plan().box_source,
-        config=value(
-            PLAN.settings(
-                "calibration",
-                "boxes",
-                "preset",
-                "templates",
-                "features",
-                "keypoints",
-                "decline_below",
-                "epsilon",
-                "confidence",
-            )
-        ),
+        config=lambda wildcards: PLAN.settings(*CALIBRATION_SETTINGS) | {"together": together(wildcards)},
         store=value(PLAN.store),
         rerun_on=watched(
             "calibrate", "calibration", "keypoints.file", labels=config["calibration"] == "split"

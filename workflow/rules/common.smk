@@ -29,6 +29,7 @@ AGGREGATOR = f"{RESULTS}/aggregator.safetensors"
 USED_AGGREGATOR = (
     [] if config["aggregator"]["kind"] == "none" and "weights" not in config["aggregator"] else AGGREGATOR
 )
+TRAINED = f"{RESULTS}/trained/{{obj}}.safetensors"
 BENCHMARK_SOURCES = [role for role in ("dataset", "occluded") if role in PLAN.sources]
 LOGS = f"{RESULTS}/logs"
 ENVIRONMENT = Path(workflow.basedir) / "envs" / "surepose.yaml"
@@ -70,6 +71,14 @@ def plan(*other_sources):
 
 def each_object(pattern):
     return lambda wildcards: expand(pattern, obj=plan().objects)
+
+
+def trained_parts(wildcards):
+    return each_object(TRAINED)(wildcards) if config["preset"] == "trained" else []
+
+
+def together(wildcards):
+    return checked(lambda: plan().together)
 
 
 def each_shard(pattern):

@@ -5,6 +5,7 @@ if config["boxes"] == "detect":
         input:
             each_object(rules.build_gallery.output.receipt),
             aggregator=USED_AGGREGATOR,
+            trained=trained_parts,
         output:
             boxes=f"{SHARD}/boxes.json",
         log:

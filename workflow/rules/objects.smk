@@ -56,7 +56,7 @@ rule embed_templates:
 
 
 rule build_gallery:
-    """Reduce an object's template features to what retrieval needs."""
+    """Reduce an object's template features to what retrieval needs, and fit its spotter for a search."""
     input:
         rules.embed_templates.output,
         aggregator=USED_AGGREGATOR,
@@ -75,7 +75,40 @@ rule build_gallery:
         entry=this_object,
         templates=value(config["templates"]),
         features=value(config["features"]),
+        detecting=config["boxes"] == "detect",
         store=value(PLAN.store),
         rerun_on=watched("retrieve"),
     script:
         "../scripts/build_gallery.py"
+
+
+rule train_part:
+    """Learn a head and a refiner from an object's mesh, or take those of the calibration."""
+    input:
+        rules.build_gallery.output,
+    output:
+        weights=TRAINED,
+    log:
+        f"{LOGS}/train_part/{{obj}}.log",
+    conda:
+        ENVIRONMENT
+    threads: 1  # other counts round the gradients differently, which moves poses
+    resources:
+        mem_mb=int(1500 + 1500 * max(1, config["training_effort"])),
+        runtime=int(30 * max(1, config["training_effort"])),
+        gpu=GPUS,
+    params:
+        entry=this_object,
+        config=value(PLAN.settings("templates", "features", "keypoints", "training_effort", "calibration")),
+        store=value(PLAN.store),
+        rerun_on=watched("train", "calibration", "keypoints.file"),
+    script:
+        "../scripts/train_part.py"
+
+
+rule trained:
+    input:
+        each_object(TRAINED),
+    output:
+        touch(f"{RESULTS}/work/trained.done"),
+    localrule: True

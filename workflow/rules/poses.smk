@@ -38,6 +38,7 @@ rule retrieve:
         rules.embed_crops.output,
         crops=rules.cut_crops.output.crops,
         aggregator=USED_AGGREGATOR,
+        trained=trained_parts,
     output:
         hypotheses=f"{SHARD}/hypotheses.h5",
     log:
@@ -72,6 +73,7 @@ rule refine:
     """Refine the hypotheses, and keep the best for each box."""
     input:
         hypotheses=rules.retrieve.output.hypotheses,
+        trained=trained_parts,
     output:
         fits=f"{SHARD}/fits.h5",
     log:
@@ -88,6 +90,7 @@ rule refine:
         objects=all_objects,
         preset=value(config["preset"]),
         detecting=config["boxes"] == "detect",
+        together=together,
         store=value(PLAN.store),
         rerun_on=watched("refine"),
     script:
@@ -98,6 +101,7 @@ rule keypoints:
     """Give each pose its keypoints."""
     input:
         fits=rules.refine.output.fits,
+        trained=trained_parts,
     output:
         observations=f"{SHARD}/observations.h5",
     log:
@@ -106,12 +110,13 @@ rule keypoints:
         ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=1000,
+        mem_mb=2000,
         runtime=20,
     params:
         photos=these_photos,
         objects=all_objects,
         keypoints=value(config["keypoints"]),
+        features=value(config["features"]),
         store=value(PLAN.store),
         rerun_on=watched("keypoints", "keypoints.file", "keypoints.detections"),
     script:

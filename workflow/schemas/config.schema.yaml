@@ -143,7 +143,9 @@ properties:
       else: {$ref: "#/$defs/own_dataset"}
   boxes: {$ref: "#/$defs/path", words: [gt, gt_visible, detect], default: detect}
   min_box_score: {type: number, default: 0.3}
-  preset: {enum: [default, fast], default: default}
+  preset: {enum: [default, fast, trained], default: default}
+  training_effort: {$ref: "#/$defs/positive", maximum: 20, default: 1}
+  together: {type: boolean, default: true}
 
   templates:
     type: object
@@ -235,6 +237,7 @@ properties:
     default: {}
     dependentRequired: {detections: [file]}
     properties:
+      source: {enum: [matches, head], default: matches}
       count: {type: integer, minimum: 4, maximum: 32, default: 9}
       file: {$ref: "#/$defs/path"}
       detections: {$ref: "#/$defs/path"}

@@ -1,12 +1,9 @@
 """Small networks that merge a backbone's taps into one map for comparing a crop with a template."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 

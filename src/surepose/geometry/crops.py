@@ -59,6 +59,12 @@ def window_around(points: Array, aim: Array, size: int, padding: float = BOX_PAD
     return Window(aim, intrinsics(size / (padding * (high - low).max()), size, (low + high) / 2), size)
 
 
+def is_in_front(hull: Array, pose: Pose) -> bool:
+    """Of the camera, and far enough from it for a window to hold the whole part."""
+    placed = pose.apply(hull)
+    return bool(placed[:, 2].min() > 0 and (placed @ pose.t).min() > 0.05 * pose.t @ pose.t)
+
+
 def window_on_box(camera: Camera, box: Box, size: int) -> Window:
     # An object touches its box's sides, but seldom fills its corners.
     fractions = np.array([[0.5, 0.5], [0, 0.5], [1, 0.5], [0.5, 0], [0.5, 1]])

@@ -5,6 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from surepose.geometry.poses import Array, Pose, angle_between
 from surepose.geometry.self_overlap import SelfOverlap
+from surepose.geometry.symmetries import DISTINCT_DEG
 from surepose.geometry.symmetry_candidates import Candidates, flip, lowest_dips, turn
 
 MAX_NEAR = 12

@@ -65,3 +65,10 @@ def motion_covariances(covariance: Array, offsets: Array) -> Array:
     by_rotation = np.cross(np.eye(3), offsets[:, None]).swapaxes(1, 2)
     jacobians = np.concatenate([by_rotation, np.broadcast_to(np.eye(3), by_rotation.shape)], 2)
     return jacobians @ covariance @ jacobians.swapaxes(1, 2)
+
+
+def turned_covariance(covariance: Array, R: Array) -> Array:
+    """The (6, 6) of a rotation vector and t, in the frame that `R` leads to."""
+    both = np.zeros((6, 6))
+    both[:3, :3] = both[3:, 3:] = R
+    return both @ covariance @ both.T

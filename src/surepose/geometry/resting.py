@@ -23,8 +23,8 @@ def resting_ups(mesh: Mesh) -> Array:
     points = mesh.hull[farthest_points(mesh.hull, HULL_POINTS)] - areas @ corners.mean(1) / areas.sum()
     facets = ConvexHull(points, qhull_options="QJ").equations
     downs, heights = facets[:, :3], -facets[:, 3]
-    near = downs @ downs.T > np.cos(np.radians(BUMP_DEG))
-    lowest = np.unique(np.where(near, heights, np.inf).argmin(1)[heights <= np.where(near, heights, np.inf).min(1)])
+    around = np.where(downs @ downs.T > np.cos(np.radians(BUMP_DEG)), heights, np.inf)
+    lowest = np.unique(around.argmin(1)[heights <= around.min(1)])
     angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
     ring = np.c_[np.cos(angles), np.sin(angles)] * np.tan(np.radians(BUMP_DEG))
 
@@ -32,5 +32,7 @@ def resting_ups(mesh: Mesh) -> Array:
         sideways = np.linalg.svd(downs[None, facet])[2][1:]
         return (unit(downs[facet] + ring @ sideways) @ points.T).max(1).min() - heights[facet]
 
-    firm = [facet for facet in lowest[np.argsort(heights[lowest])] if rise(facet) > LEAST_RISE * mesh.diameter]
+    firm = [
+        facet for facet in lowest[np.argsort(heights[lowest])] if rise(facet) > LEAST_RISE * mesh.diameter
+    ]
     return -downs[firm[:MOST_RESTS]]

@@ -1,7 +1,7 @@
 """calibration.json: the sorted scores per object and method, and what they are valid for."""
 
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,12 @@ class ObjectCalibration:
     declined: int
     scores: dict[str, list[float]]  # by method, ascending; those of several views are under `joint_method`
     labels: LabelPrecision | None = None  # where the labels state theirs
+    together: dict[str, list[float]] | None = None  # scores where the parts in a photo helped each other
+    trained: str | None = None  # a digest of the part's own weights
+
+    def as_in_run(self) -> "ObjectCalibration":
+        """With the scores that apply to the run whose results folder holds this calibration."""
+        return replace(self, scores=self.scores | (self.together or {}))
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,7 @@ class Calibration:
     objects: dict[str, ObjectCalibration]  # by object id
     photos: dict[str, dict[str, str]]  # by each calibration photo's digest, those of each object's boxes
     signals: list[dict[str, float]] = field(default_factory=list)  # of each photo, for the drift check
+    company: list[str] = field(default_factory=list)  # digests of the meshes that `together` holds for
 
 
 def joint_method(views: int) -> str:
@@ -42,9 +49,10 @@ def write_calibration(path: Path, calibration: Calibration) -> None:
     document = {"format": "surepose calibration", "version": FORMAT_VERSION, **asdict(calibration)}
     for entry in document["objects"].values():
         # JSON has no infinity.
-        entry["scores"] = {
-            m: [s if math.isfinite(s) else "inf" for s in v] for m, v in entry["scores"].items()
-        }
+        for name in ("scores", "together"):
+            entry[name] = entry[name] and {
+                m: [s if math.isfinite(s) else "inf" for s in v] for m, v in entry[name].items()
+            }
     write_json(path, document)
 
 
@@ -56,7 +64,8 @@ def read_calibration(path: Path) -> Calibration:
             obj_id: ObjectCalibration(
                 **entry
                 | {
-                    "scores": {m: _scores(s) for m, s in entry["scores"].items()},
+                    "scores": _scores(entry["scores"]),
+                    "together": entry.get("together") and _scores(entry["together"]),
                     "labels": entry.get("labels") and LabelPrecision(**entry["labels"]),
                 }
             )
@@ -65,11 +74,12 @@ def read_calibration(path: Path) -> Calibration:
         signals = [
             {name: float(value) for name, value in each.items()} for each in document.get("signals", [])
         ]
-        return Calibration(dict(document["fingerprint"]), objects, dict(document["photos"]), signals)
+        photos, company = dict(document["photos"]), list(document.get("company", []))
+        return Calibration(dict(document["fingerprint"]), objects, photos, signals, company)
 
 
-def _scores(values: list[Any]) -> list[float]:
-    scores = [float(value) for value in values]
-    if not all(score >= 0 for score in scores):
+def _scores(by_method: dict[str, list[Any]]) -> dict[str, list[float]]:
+    scores = {method: list(map(float, values)) for method, values in by_method.items()}
+    if not all(score >= 0 for values in scores.values() for score in values):
         raise ValueError("a score is negative or NaN")
     return scores

@@ -61,6 +61,8 @@ def completed(given: Config, folder: Path = Path()) -> Config:
     if errors := list(validator(schema()).iter_errors(config)):
         # A misspelt key also leaves a required one missing, and the misspelling is the news.
         raise InputError(_explained(min(errors, key=lambda error: error.validator != "additionalProperties")))
+    if config["keypoints"]["source"] == "head" and config["preset"] != "trained":
+        raise InputError("`keypoints.source: head` needs `preset: trained`.")
     if not isinstance(config["epsilon"], list):
         config["epsilon"] = [config["epsilon"]]
     return config

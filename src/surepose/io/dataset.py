@@ -265,3 +265,8 @@ def _own_groups(path: Path, photos: list[PhotoEntry]) -> list[GroupEntry]:
             GroupEntry(name=name, photos=[by_name[view.photo] for view in views], camera_poses=poses)
         )
     return groups
+
+
+def company_of(objects: list[ObjectEntry]) -> list[str]:
+    """What names a set of parts, whatever their ids and order."""
+    return sorted(entry["digest"] for entry in objects)

@@ -21,7 +21,9 @@ def write_weights(path: Path, weights: Mapping[str, Tensor], about: Record) -> N
 
 def read_weights(path: Path, what: str, keys: set[str], latest: int) -> tuple[dict[str, Tensor], Record]:
     """The description of `what` has `keys`, and a `version` up to `latest`."""
-    foreign = InputError(f"{path}: is missing, cut short, or not {what} that surepose trained. Train it again.")
+    foreign = InputError(
+        f"{path}: is missing, cut short, or not {what} that surepose trained. Train it again."
+    )
     try:
         with safe_open(path, "pt") as file:
             about = json.loads(file.metadata()["surepose"])

@@ -9,10 +9,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from surepose.geometry.crops import Photo, Window, aim_at, window_around
+from surepose.geometry.crops import Photo, Window, aim_at, is_in_front, window_around
 from surepose.geometry.part import Part
 from surepose.geometry.poses import Array, Pose, project
-from surepose.pose.posed_photo import is_in_front
 from surepose.render.raster import draw
 
 SIZE = 256
@@ -25,7 +24,7 @@ MIN_LEAD = 1.5
 
 def moved_mm(photo: Photo, part: Part, label: Pose, suggested: Sequence[Pose]) -> float | None:
     """How far across the line of sight the part is from `label`, if it is plainly elsewhere."""
-    if not is_in_front(part, label):
+    if not is_in_front(part.hull, label):
         return None
     window, matches = _matches(photo, part, label)
     shifts = np.hypot(*np.mgrid[-REACH : REACH + 1, -REACH : REACH + 1])
@@ -33,7 +32,7 @@ def moved_mm(photo: Photo, part: Part, label: Pose, suggested: Sequence[Pose]) -
     rivals = [(float(matches[~near].max()), float(shifts[~near][matches[~near].argmax()]))]
     for pose in suggested:
         apart = _pixels_apart(part, window, label, pose)
-        if apart > SAME_PLACE and is_in_front(part, pose):
+        if apart > SAME_PLACE and is_in_front(part.hull, pose):
             rivals.append((float(_matches(photo, part, pose)[1][shifts <= 1].max()), apart))
     match, pixels = max(rivals)
     if match < max(MIN_MATCH, MIN_LEAD * matches[near].max()):

@@ -11,10 +11,10 @@ from surepose.geometry.mesh import farthest_points
 from surepose.geometry.part import Part
 from surepose.geometry.poses import Array, Pose, unit
 from surepose.labelling.moved import moved_mm
-from surepose.pose.edges import Alignment, aligned
 from surepose.pose.fit import Fit
+from surepose.pose.joint_edges import Alignment, aligned
 from surepose.pose.posed_photo import View
-from surepose.pose.tournament import step
+from surepose.pose.tournament import Tournament
 from surepose.pose.views import JointFit, joint_fits, joint_step
 
 MIN_PHOTOS = 6
@@ -127,7 +127,7 @@ def _moved(views: Sequence[View], part: Part, joint: JointFit) -> dict[int, floa
         label = view.sees(joint.pose, joint.size)
         suggested = [label]
         for _ in range(3):
-            suggested = [fit.pose for fit in step(view.photo, part, suggested)]
+            suggested = [fit.pose for fit in Tournament(view.photo, part).step(suggested)]
         if distance := moved_mm(view.photo, part, label, suggested):
             distances[index] = distance
     return distances

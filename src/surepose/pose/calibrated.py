@@ -67,11 +67,12 @@ class Bounder:
 
 
 def bounders_of(path: Path, objects: list[ObjectEntry], config: Record, store: Store) -> dict[int, Bounder]:
-    """By object id, under the calibration at `path`."""
-    calibration, parts = read_calibration(path), [part_of(store, entry) for entry in objects]
-    return {
-        entry["obj_id"]: Bounder(
-            part, find_object(path, calibration, entry, part), bool(calibration.objects), config
+    """By object id, for the run whose own calibration.json is at `path`."""
+    calibration, bounders = read_calibration(path), {}
+    for entry in objects:
+        part = part_of(store, entry)
+        made_with = find_object(path, calibration, entry, part)
+        bounders[entry["obj_id"]] = Bounder(
+            part, made_with and made_with.as_in_run(), bool(calibration.objects), config
         )
-        for entry, part in zip(objects, parts)
-    }
+    return bounders

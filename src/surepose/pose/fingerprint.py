@@ -18,7 +18,8 @@ from surepose.io.store import Record, Store
 from surepose.pose.shipped import REFINER_WEIGHTS
 
 # Raise this with any change that moves the scores. tests/test_scoring_version.py notices most such changes.
-SCORING_VERSION = 1
+SCORING_VERSION = 2
+KEYPOINT_SOURCES = {"matches": "dense matches", "head": "trained head"}
 SCORING_SETTINGS = (
     "preset",
     "decline_below",
@@ -50,9 +51,15 @@ def settings_of(path: Path, calibration: Calibration) -> Record:
             settings = merged(settings, {section: {key: made_with[name]} if key else made_with[name]})
     if made_with.get("renderer") == "rasteriser":
         settings = merged(settings, {"templates": {"renderer": "rasteriser"}})
+    if made_with.get("keypoint source") == KEYPOINT_SOURCES["head"]:
+        settings["keypoints"] = {"source": "head"}
     if made_with.get("aggregator weights"):
         settings["aggregator"] = {"weights": str(path.with_name("aggregator.safetensors"))}
     return settings
+
+
+def keypoint_source(settings: Record) -> str:
+    return "own detector" if "detections" in settings else KEYPOINT_SOURCES[settings["source"]]
 
 
 def fingerprint(
@@ -65,7 +72,7 @@ def fingerprint(
         "backbone weights": weights_digest(store, config["features"]),
         "refiner weights": file_digest(REFINER_WEIGHTS),
         "aggregator weights": aggregator and file_digest(aggregator),
-        "keypoint source": "own detector" if "detections" in config["keypoints"] else "dense matches",
+        "keypoint source": keypoint_source(config["keypoints"]),
         **scoring_settings(config),
     }
 

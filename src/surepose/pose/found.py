@@ -84,9 +84,11 @@ def is_outdone(fit: Fit, others: Sequence[Fit], lead: float = RIVAL_LEAD) -> boo
 def _share_within(fit: Fit, other: Fit) -> float:
     """Of what `fit` shows, how much lies on what `other` shows, its holes left out."""
     side, to_window = other.window.size, other.window.K @ other.window.aim
-    own, claimed = (project(each.pose.apply(each.points), to_window).round().astype(int) for each in (fit, other))
+    own, claimed = (
+        project(each.pose.apply(each.points), to_window).round().astype(int) for each in (fit, other)
+    )
     own, claimed = (pixels[((pixels >= 0) & (pixels < side)).all(1)] for pixels in (own, claimed))
-    shown = np.zeros((side, side), np.uint8)
+    shown: Array = np.zeros((side, side), np.uint8)
     shown[claimed[:, 1], claimed[:, 0]] = 1
     shown = cv2.morphologyEx(shown, cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8))
     return float(shown[own[:, 1], own[:, 0]].sum() / len(fit.points))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from surepose.features.extractor import CELL_CENTRES, GRID, resized
+from surepose.features.extractor import GRID, resized
 from surepose.features.reduction import Taps
 from surepose.geometry.poses import Pose
 from surepose.geometry.symmetries import Symmetries

@@ -1,11 +1,17 @@
 """Keypoints for any mesh, and their heatmaps from the refiner's dense matches."""
 
+from pathlib import Path
+
 import numpy as np
 
+from surepose.errors import InputError
 from surepose.geometry.crops import resizing
 from surepose.geometry.mesh import farthest_points
 from surepose.geometry.part import Part
 from surepose.geometry.poses import Array, motion_covariances, project
+from surepose.io.dataset import ObjectEntry
+from surepose.io.keypoints import read_model_keypoints
+from surepose.io.store import Record
 from surepose.pose.fit import Fit
 from surepose.uncertainty.keypoints import Keypoints
 
@@ -17,6 +23,23 @@ POSE_SHARE = 0.1
 def spread_keypoints(part: Part, count: int) -> Array:
     """Points of the mesh, far apart, since those hold a pose best."""
     return part.hull[farthest_points(part.hull, count)]
+
+
+def model_keypoints(entry: ObjectEntry, part: Part, settings: Record) -> Array:
+    """In the part's centred frame."""
+    if "file" not in settings:
+        return spread_keypoints(part, settings["count"])
+    listed = read_model_keypoints(Path(settings["file"]))
+    points = listed.get(entry["name"], listed.get(str(entry["obj_id"])))
+    if points is None:
+        raise InputError(f"{settings['file']}: has no keypoints for object {entry['name']}. Add them.")
+    size = np.linalg.norm(np.ptp(points, axis=0)) / part.mesh.diameter
+    if size < 0.12 or np.linalg.norm(points - part.centre, axis=1).max() > part.mesh.diameter:
+        raise InputError(
+            f"{settings['file']}: the keypoints of object {entry['name']} do not lie on its mesh. "
+            "Give them in mm, in the mesh's frame."
+        )
+    return points - part.centre
 
 
 def heatmaps(part: Part, fit: Fit, model_keypoints: Array) -> Array:

@@ -5,11 +5,11 @@ import poselib
 import torch
 from torch import Tensor
 
-from surepose.features.extractor import GRID
+from surepose.features.extractor import CELL_CENTRES, GRID
 from surepose.geometry.crops import Window
 from surepose.geometry.poses import Array, Pose
 from surepose.pose.gallery import Gallery
-from surepose.pose.retrieve import CELL_CENTRES, cell_similarities
+from surepose.pose.retrieve import cell_similarities
 
 INLIER_CELLS = 0.6
 MIN_INLIERS = 6

@@ -1,4 +1,4 @@
-"""The plane that several parts in one photo rest on. It tells each one's distance, which a photo hardly does."""
+"""The plane that several parts in one photo rest on. It tells the distance, which a photo hardly does."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from surepose.geometry.crops import Photo
-from surepose.geometry.part import Part
 from surepose.geometry.poses import Pose
 
 
@@ -20,9 +19,3 @@ class View:
 def as_mesh(pose: Pose, size: float) -> Pose:
     """A larger part looks exactly like its mesh at a smaller distance."""
     return Pose(pose.R, pose.t / size)
-
-
-def is_in_front(part: Part, pose: Pose) -> bool:
-    """Of the camera, and far enough from it for a window to hold the whole part."""
-    hull = pose.apply(part.hull)
-    return bool(hull[:, 2].min() > 0 and (hull @ pose.t).min() > 0.05 * pose.t @ pose.t)

@@ -38,7 +38,12 @@ class Prepared:
 
     @property
     def key(self) -> str:
-        return digest(self.gallery.key, self.part.key, self.learned and self.learned.key, self.trained and self.trained.key)
+        return digest(
+            self.gallery.key,
+            self.part.key,
+            self.learned and self.learned.key,
+            self.trained and self.trained.key,
+        )
 
     @property
     def refiner(self) -> FlowNet | None:
@@ -47,7 +52,14 @@ class Prepared:
 
 
 class Preparer:
-    def __init__(self, store: Store, templates: Record, features: Record, aggregator: Path | None = None, trained: list[Path] | None = None):
+    def __init__(
+        self,
+        store: Store,
+        templates: Record,
+        features: Record,
+        aggregator: Path | None = None,
+        trained: list[Path] | None = None,
+    ):
         self.store, self.template_settings = store, templates
         self.extractor = Extractor(store, features)
         self.aggregator, self.trained = aggregator, by_object(trained)

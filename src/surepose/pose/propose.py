@@ -7,7 +7,7 @@ import numpy as np
 
 from surepose.features.reduction import Taps
 from surepose.geometry.crops import Box, Photo, Window, fill_window, window_on_box
-from surepose.geometry.poses import Array, Pose, angle_between
+from surepose.geometry.poses import Array, Pose
 from surepose.geometry.symmetries import distinct_rotations
 from surepose.pose.match import matched_pose
 from surepose.pose.prepared import Prepared
@@ -50,5 +50,3 @@ def propose(prepared: Prepared, taps: Taps, window: Window, preset: Preset) -> P
     read = prepared.trained.hypotheses(taps, window, preset.matched) if prepared.trained else []
     in_turn = itertools.chain.from_iterable(itertools.zip_longest(read, filled, matched))
     return Proposal(list(filter(None, in_turn)), int(ranked[0]), rotations.astype(np.float16))
-
-

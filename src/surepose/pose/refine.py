@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 import torch
 
 from surepose.features.devices import placement
-from surepose.geometry.crops import Photo, Window, aim_at, window_around
+from surepose.geometry.crops import Photo, Window, aim_at, is_in_front, window_around
 from surepose.geometry.mesh import Mesh
 from surepose.geometry.pnp import fit_pose
-from surepose.geometry.poses import Array, Pose
+from surepose.geometry.poses import Array, Pose, turned_covariance
 from surepose.pose.fit import Fit
 from surepose.pose.flownet import CELLS, CROP, PADDING, STRIDE, FlowNet, network_input, shipped_network
 from surepose.render.raster import Surface, draw
@@ -18,7 +17,9 @@ from surepose.render.raster import Surface, draw
 MIN_MATCHES = 12
 
 
-def refine_once(photo: Photo, mesh: Mesh, poses: Sequence[Pose], network: FlowNet | None = None) -> list[Fit | None]:
+def refine_once(
+    photo: Photo, mesh: Mesh, poses: Sequence[Pose], network: FlowNet | None = None
+) -> list[Fit | None]:
     """One step from each pose of a mesh that is centred on its origin; None where nothing can be compared."""
     views = {index: view for index, pose in enumerate(poses) if (view := _view(photo, mesh, pose))}
     fits: list[Fit | None] = [None] * len(poses)
@@ -32,10 +33,9 @@ def refine_once(photo: Photo, mesh: Mesh, poses: Sequence[Pose], network: FlowNe
 
 
 def _view(photo: Photo, mesh: Mesh, pose: Pose) -> tuple[Window, Surface] | None:
-    hull = pose.apply(mesh.hull)
-    if not (hull[:, 2].min() > 0 and (hull @ pose.t).min() > 0.05 * pose.t @ pose.t):
+    if not is_in_front(mesh.hull, pose):
         return None
-    window = window_around(hull, aim_at(pose.t), CROP, PADDING)
+    window = window_around(pose.apply(mesh.hull), aim_at(pose.t), CROP, PADDING)
     surface = draw(mesh, window.from_camera @ pose, window.K, (CROP, CROP))
     points = surface.points[::STRIDE, ::STRIDE][surface.mask[::STRIDE, ::STRIDE]]
     if len(points) < MIN_MATCHES:
@@ -54,8 +54,5 @@ def _solve(pose: Pose, window: Window, surface: Surface, flow: Array) -> Fit | N
     fitted, covariance = fit_pose(window.from_camera @ pose, points, (seen - centre) / focal, spread / focal)
     if not np.isfinite(covariance).all() or fitted.t[2] <= 0:
         return None
-    back = np.kron(np.eye(2), window.aim.T)
-    doubt = float(log_spread.mean())
-    return Fit(
-        window.from_camera.inverse @ fitted, back @ covariance @ back.T, doubt, window, points, seen, spread
-    )
+    back, doubt = window.from_camera.inverse, float(log_spread.mean())
+    return Fit(back @ fitted, turned_covariance(covariance, back.R), doubt, window, points, seen, spread)

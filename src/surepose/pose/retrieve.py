@@ -48,4 +48,6 @@ def rank(gallery: Gallery, query: Tensor, first_pass: Array, first_pass_share: f
     """All templates, the best first. Those that the first pass likes most are judged by all their cells."""
     shortlist, rest = np.split(np.argsort(-first_pass, kind="stable"), [SHORTLIST])
     scores = _mean_best_match(cell_similarities(gallery, query, shortlist), gallery.counts[shortlist])
-    return np.r_[shortlist[np.argsort(-scores - first_pass_share * first_pass[shortlist], kind="stable")], rest]
+    return np.r_[
+        shortlist[np.argsort(-scores - first_pass_share * first_pass[shortlist], kind="stable")], rest
+    ]

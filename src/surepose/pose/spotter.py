@@ -75,7 +75,7 @@ def _examples(extractor: Extractor, mesh: Mesh, count: int) -> tuple[Tensor, Ten
     from surepose.render.tiles import CELLS, random_tile
 
     rng, grids, wanted = np.random.default_rng(0), [], []
-    centres = np.stack(np.indices((CELLS, CELLS))[::-1], -1) + 0.5
+    centres = np.indices((CELLS, CELLS)).T + 0.5
     for _ in trange(count, desc="learning to find the part", mininterval=2, delay=2):
         image, covered, boxes = random_tile(mesh, rng)
         grids.append(tile_descriptors(extractor, image, CELLS, CELLS))

@@ -9,11 +9,11 @@ from scipy.spatial.transform import Rotation
 from surepose.geometry.crops import Window, fill_window
 from surepose.geometry.poses import Array, Pose, nearest_rotation, unit
 from surepose.geometry.resting import resting_ups
+from surepose.geometry.symmetries import distinct_rotations
 from surepose.pose.fit import Fit
 from surepose.pose.found import evidence, found_among, is_outdone
 from surepose.pose.plane import Plane, shared_plane
 from surepose.pose.presets import Preset
-from surepose.geometry.symmetries import distinct_rotations
 from surepose.pose.tournament import Tournament
 
 SETTLED_DOUBT = -0.7  # a part that rests on the plane, and is this sure, gets no second attempt
@@ -48,7 +48,7 @@ def confirmed(attempts: dict[int, Attempt], rivals: bool) -> dict[int, Attempt]:
     With `rivals`, a part is not found where another one fits far better, as a plate on a block's side.
     """
     finds = [each for each in confirmed(attempts, False).values() if each.is_found] if rivals else []
-    chosen = {}
+    chosen: dict[int, Attempt] = {}
     for obj_id in dict.fromkeys(each.obj_id for each in attempts.values()):
         own = [number for number, each in attempts.items() if each.obj_id == obj_id]
         others = [each.fit for each in finds if each.obj_id != obj_id]

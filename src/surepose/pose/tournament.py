@@ -83,7 +83,9 @@ def _tilted_away(fit: Fit) -> list[Pose]:
     if variances[0] > FLAT**2 * variances[1]:
         return []
     centre = seen.mean(0)
-    turn = (np.eye(3) - 2 * np.outer(unit(centre), unit(centre))) @ (np.eye(3) - 2 * np.outer(*[axes[:, 0]] * 2))
+    turn = (np.eye(3) - 2 * np.outer(unit(centre), unit(centre))) @ (
+        np.eye(3) - 2 * np.outer(*[axes[:, 0]] * 2)
+    )
     return [Pose(turn, centre - turn @ centre) @ fit.pose]
 
 

@@ -1,6 +1,5 @@
 """What was learnt from one part's mesh: a head on the backbone's features, and the part's own refiner."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,21 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn import functional as F
 
 from surepose.errors import InputError
 from surepose.features.devices import placement
-from surepose.features.extractor import GRID
+from surepose.features.extractor import CELL_CENTRES, GRID, Extractor
 from surepose.features.reduction import Taps
-from surepose.geometry.crops import Window
+from surepose.geometry.crops import Photo, Window, aim_at, window_around
+from surepose.geometry.part import Part
 from surepose.geometry.poses import Array, Pose
 from surepose.io.digests import digest
 from surepose.io.weights_file import read_weights, write_weights
 from surepose.pose.flownet import FlowNet, half_weights, inference_network
-from surepose.pose.head import CELL_CENTRES, MASK_SIDE, Cells, Head, cell_features
+from surepose.pose.head import MASK_SIDE, Cells, Head, cell_features
 from surepose.pose.patch_views import PatchViews
 from surepose.uncertainty.keypoints import Keypoints
 
@@ -88,6 +86,11 @@ class Trained:
         )
         to_image = K @ window.aim.T @ np.linalg.inv(window.resized(GRID).K) @ to_cells
         return Keypoints.from_heatmaps(self.heatmaps(taps), to_image)
+
+    def keypoints_around(self, extractor: Extractor, photo: Photo, pose: Pose, part: Part) -> Keypoints:
+        """From a crop of its own, which frames the whole part as `pose` has it."""
+        window = window_around(pose.apply(part.hull), aim_at(pose.t), extractor.size)
+        return self.keypoints(extractor.taps(photo.crop(window)[None]), window, photo.camera.K)
 
 
 def save_trained(path: Path, head: Head, views: PatchViews, refiner: FlowNet) -> None:

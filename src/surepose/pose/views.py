@@ -7,9 +7,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from surepose.geometry.part import Part
-from surepose.geometry.poses import Array, Pose, unit
-from surepose.pose.edges import aligned
+from surepose.geometry.poses import Array, Pose, turned_covariance, unit
 from surepose.pose.fit import Fit
+from surepose.pose.joint_edges import aligned
 from surepose.pose.posed_photo import View
 from surepose.pose.refine import refine_once
 from surepose.uncertainty.observation import Observation
@@ -45,7 +45,7 @@ class JointFit:
         """In the first view's frame, whose line of sight is the one that limits speak of."""
         to_first = views[0].camera_pose.inverse
         score = float(np.mean([fit.score if fit else 0 for fit in self.fits]))
-        covariance, K = _turned(self.covariance, to_first.R), views[0].photo.camera.K
+        covariance, K = turned_covariance(self.covariance, to_first.R), views[0].photo.camera.K
         return Observation(to_first @ self.pose, score, covariance, self.doubt, K, views=len(views))
 
 
@@ -138,7 +138,7 @@ def fused(
     turns = Rotation.from_matrix([camera.R @ fit.pose.R @ start.R.T for camera, fit in seen]).as_rotvec()
     offsets = np.c_[turns, [camera.t - start.t for camera, _ in seen] + (size or 1) * rays]
     covariances = [
-        _turned(expected_covariance(f.pose, f.covariance, f.doubt), camera.R) for camera, f in seen
+        turned_covariance(expected_covariance(f.pose, f.covariance, f.doubt), camera.R) for camera, f in seen
     ]
     informations = np.linalg.inv(covariances)
     jacobians = np.tile(np.eye(6, 7 if size else 6), (len(seen), 1, 1))
@@ -162,8 +162,3 @@ def fused(
         sum(bool(close) and fit.doubt < SURE_DOUBT for close, (_, fit) in zip(near, seen)),
         size + float(change[6]) if size else 1.0,
     )
-
-
-def _turned(covariance: Array, R: Array) -> Array:
-    both = np.kron(np.eye(2), R)
-    return both @ covariance @ both.T

@@ -77,11 +77,15 @@ def candidate_boxes(
     spotted = gaussian_filter1d(spotted, 1.2, axis=0)
     peaks = []
     for side, *tallies in zip(SIDES, spotted, matched):
-        by_spots, by_matches = cv2.split(cv2.GaussianBlur(cv2.merge(tallies), (0, 0), VOTE_SPREAD * side * BINS))
+        by_spots, by_matches = cv2.split(
+            cv2.GaussianBlur(cv2.merge(tallies), (0, 0), VOTE_SPREAD * side * BINS)
+        )
         support = by_spots * side**2 * (by_matches * side) ** (1 if coloured else 0.5)
         reach = np.ones((2 * max(1, round(VOTE_SPREAD * side * BINS)) + 1,) * 2, np.uint8)
         rows, columns = np.nonzero((support == cv2.dilate(support, reach)) & (support > 0))
-        peaks.append(np.c_[support[rows, columns], (columns + 0.5) / BINS, (rows + 0.5) / BINS, 0 * rows + side])
+        peaks.append(
+            np.c_[support[rows, columns], (columns + 0.5) / BINS, (rows + 0.5) / BINS, 0 * rows + side]
+        )
     supports, xs, ys, sides = np.concatenate(peaks).T
     while supports.any():
         best = supports.argmax()
@@ -95,7 +99,12 @@ def _tally_spots(tallies: Array, level: Level, spots: Spots) -> None:
     steps = np.log(spots.sides * level.cell.max() / SIDES[0]) / np.log(SIDE_STEP)
     within_reach = (steps > level.sides.start - 3) & (steps < level.sides.stop + 2)
     layers = steps.round().clip(0, len(SIDES) - 1).astype(int)
-    _add(tallies, layers, level.places + spots.offsets * level.cell, spots.chance / spots.sides**1.5 * within_reach)
+    _add(
+        tallies,
+        layers,
+        level.places + spots.offsets * level.cell,
+        spots.chance / spots.sides**1.5 * within_reach,
+    )
 
 
 def _tally_matches(tallies: Array, level: Level, gallery: Gallery, chance: Array, coloured: bool) -> None:

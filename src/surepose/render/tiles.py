@@ -30,7 +30,7 @@ def random_tile(mesh: Mesh, rng: np.random.Generator) -> Tile:
     span = rng.integers(100, len(backgrounds[0]))
     top, left = rng.integers(0, len(backgrounds[0]) - span, 2)
     piece = backgrounds[rng.integers(len(backgrounds))][top : top + span, left : left + span]
-    image = cv2.resize(piece[..., rng.permutation(3)], (SIZE, SIZE), interpolation=cv2.INTER_CUBIC)
+    image: Array = cv2.resize(piece[..., rng.permutation(3)], (SIZE, SIZE), interpolation=cv2.INTER_CUBIC)
 
     usual_side = CELL * np.exp(rng.uniform(*np.log(SIDES)))
     copies = int(np.clip(round(1.1 * (SIZE / usual_side) ** 1.3), 1, MOST_COPIES))
@@ -53,7 +53,9 @@ def random_tile(mesh: Mesh, rng: np.random.Generator) -> Tile:
     image = cv2.resize(image, (SIZE, SIZE), interpolation=cv2.INTER_CUBIC).clip(0, 1)
     by_cell = owners.reshape(CELLS, CELL, CELLS, CELL)
     return Tile(
-        (255 * image).astype(np.uint8), (by_cell > 0).mean((1, 3)), np.array(boxes)[by_cell.max((1, 3))] / CELL
+        (255 * image).astype(np.uint8),
+        (by_cell > 0).mean((1, 3)),
+        np.array(boxes)[by_cell.max((1, 3))] / CELL,
     )
 
 
@@ -73,7 +75,9 @@ def _paste(image: Array, cut_out: Array, x: float, y: float, rng: np.random.Gene
     """Centred on (x, y), and half of the time with a shadow. Gives its mask."""
 
     def placed(picture: Array, shift: Array) -> Array:
-        return cv2.warpAffine(picture, np.c_[np.eye(2), shift + (x, y) - len(picture) / 2], (SIZE, SIZE))
+        return cv2.warpAffine(
+            picture, np.c_[np.eye(2), np.add(shift, (x, y)) - len(picture) / 2], (SIZE, SIZE)
+        )
 
     *colour, alpha = cv2.split(placed(cut_out, np.zeros(2)))
     kept = 1 - alpha

@@ -4,6 +4,7 @@ import itertools
 import logging
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from surepose.geometry.part import Part
@@ -16,7 +17,7 @@ from surepose.io.calibration_file import (
     write_calibration,
 )
 from surepose.io.config import TRUE_BOXES
-from surepose.io.dataset import ObjectEntry
+from surepose.io.dataset import ObjectEntry, company_of
 from surepose.io.documents import read_json
 from surepose.io.labels import LabelPrecision, read_label_precision
 from surepose.io.parts import part_of
@@ -24,8 +25,15 @@ from surepose.io.store import Record, Store, open_hdf5
 from surepose.io.truth import Instance, PhotoId, read_truth
 from surepose.pose.calibrated import NO_CALIBRATION
 from surepose.pose.fingerprint import check_fingerprint, check_object, find_object, fingerprint, refusal
-from surepose.stages.keypoints import model_keypoints
-from surepose.stages.observed import Outcome, later_views, observed_photos, photos_with_role, signals_of
+from surepose.pose.heatmaps import model_keypoints
+from surepose.stages.observed import (
+    Outcome,
+    later_views,
+    observed_photos,
+    outcomes_alone,
+    photos_with_role,
+    signals_of,
+)
 from surepose.uncertainty.bounds import (
     METHODS,
     SET_KINDS,
@@ -39,6 +47,7 @@ from surepose.uncertainty.conformal import coverage_range
 from surepose.uncertainty.observation import Observation
 
 log = logging.getLogger(__name__)
+Scores = dict[int, dict[str, list[float]]]  # by object and method
 
 
 def calibrate(
@@ -55,6 +64,7 @@ def calibrate(
     store: str | None,
     aggregator: Path | None = None,
     joints: list[Path] | None = None,
+    trained: list[Path] | None = None,
 ) -> None:
     """`shards` are observations to score or, where an earlier calibration is named, crops to check it on."""
     parts = {entry["obj_id"]: part_of(Store(store), entry) for entry in objects}
@@ -64,7 +74,17 @@ def calibrate(
     if config["calibration"] in ("split", "none"):
         precision = read_label_precision(Path(label_file)) if label_file else {}
         result = _scored(
-            shards, joints or [], split, groups, objects, parts, labels, precision, config, current
+            shards,
+            joints or [],
+            split,
+            groups,
+            objects,
+            parts,
+            labels,
+            precision,
+            config,
+            current,
+            _keys(trained),
         )
     else:
         result = _taken_over(Path(config["calibration"]), shards, objects, parts, config, current)
@@ -100,13 +120,15 @@ def _scored(
     precision: dict[int, LabelPrecision],
     config: Record,
     current: Record,
+    trained: dict[int, str],
 ) -> Calibration:
     chosen, truth = photos_with_role(split, "calibration"), read_truth(labels)
     # A photo that scene_gt.json does not list is unlabelled, not empty.
     chosen &= truth.keys()
-    scores: dict[int, dict[str, list[float]]] = {each: {method: [] for method in METHODS} for each in parts}
+    alone: Scores = {each: {method: [] for method in METHODS} for each in parts}
+    together: Scores = {each: {method: [] for method in METHODS} for each in parts}
 
-    def add_scores(photo_id: PhotoId, outcomes: list[Outcome]) -> None:
+    def add_scores(scores: Scores, photo_id: PhotoId, outcomes: list[Outcome]) -> None:
         for obj_id, part in parts.items():
             for _, seen, pose in accepted_with_truth(
                 part, obj_id, outcomes, truth[photo_id], config["decline_below"]
@@ -124,10 +146,11 @@ def _scored(
             photos[photo["digest"]] = photo["boxes_digest"]
             posed.update(outcome.obj_id for outcome in outcomes if outcome.observation)
             signals += [] if photo_id in later else [signals_of(photo, outcomes, names)]
-            add_scores(photo_id, outcomes)
+            add_scores(alone, photo_id, outcomes_alone(photo))
+            add_scores(together, photo_id, outcomes)
     for photo_id, _, outcomes in observed_photos(joints):
         if photo_id in chosen:
-            add_scores(photo_id, outcomes)
+            add_scores(alone, photo_id, outcomes)
     calibrated = {}
     for entry in objects if photos else []:
         obj_id, part = entry["obj_id"], parts[entry["obj_id"]]
@@ -138,11 +161,17 @@ def _scored(
             symmetries=part.symmetries.to_bop(),
             point=part.point.tolist(),
             keypoints=model_keypoints(entry, part, config["keypoints"]).tolist(),
-            declined=posed[obj_id] - len(scores[obj_id]["pose"]),
-            scores={method: sorted(values) for method, values in scores[obj_id].items()},
+            declined=posed[obj_id] - len(together[obj_id]["pose"]),
+            scores={method: sorted(values) for method, values in alone[obj_id].items()},
             labels=precision.get(obj_id),
+            together={m: sorted(values) for m, values in together[obj_id].items()}
+            if config["together"]
+            else None,
+            trained=trained.get(obj_id),
         )
-    return Calibration(current, calibrated, photos, signals)
+    return Calibration(
+        current, calibrated, photos, signals, company_of(objects) if config["together"] else []
+    )
 
 
 def _taken_over(
@@ -169,14 +198,27 @@ def _taken_over(
                     for obj_id, now in photo["boxes_digest"].items()
                 ):
                     raise refusal(path, ["the box source changed: the same photos have other boxes"])
-    return earlier
+    if config["together"]:
+        return earlier
+    alone = {obj_id: replace(each, together=None) for obj_id, each in earlier.objects.items()}
+    return replace(earlier, objects=alone, company=[])
+
+
+def _keys(trained: list[Path] | None) -> dict[int, str]:
+    if not trained:
+        return {}
+    from surepose.pose.trained import by_object, read_trained
+
+    return {obj_id: read_trained(path).key for obj_id, path in by_object(trained).items()}
 
 
 def _announce(calibration: Calibration, config: Record) -> None:
     if not calibration.objects:
         log.warning("No bounds. %s", NO_CALIBRATION)
     for entry in calibration.objects.values():
-        posed = {method: scores for method, scores in entry.scores.items() if method not in SET_KINDS}
+        posed = {
+            method: scores for method, scores in entry.as_in_run().scores.items() if method not in SET_KINDS
+        }
         for (method, scores), epsilon in itertools.product(posed.items(), config["epsilon"]):
             name = entry.name + method.removeprefix("pose")
             if reason := why_no_quantile(scores, epsilon, config.get("confidence")):

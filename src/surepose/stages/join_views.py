@@ -15,7 +15,7 @@ from surepose.io.photos import open_photo, photo_key
 from surepose.io.store import Record, Store, save
 from surepose.pose.posed_photo import View
 from surepose.pose.views import DISAGREEMENT, joint_fits
-from surepose.stages.observed import Outcome, observed_photos
+from surepose.stages.observed import Outcome, observed_photos, outcomes_alone
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def join_views(
 ) -> None:
     """Each group is recorded as if it were its first photo, so that it is calibrated and checked like one."""
     parts = {entry["obj_id"]: part_of(Store(store), entry) for entry in objects}
-    outcomes = {photo_id: own for photo_id, _, own in observed_photos(observations)}
+    outcomes = {photo_id: outcomes_alone(photo) for photo_id, photo, _ in observed_photos(observations)}
     records = {}
     for group in groups:
         found = [outcomes[photo["scene_id"], photo["im_id"]] for photo in group["photos"]]

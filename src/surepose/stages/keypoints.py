@@ -1,5 +1,6 @@
-"""Stage: keypoints for a shard's poses, from the dense matches or from the user's own detector."""
+"""Stage: keypoints for a shard's poses, from dense matches, the trained head or the user's detector."""
 
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
@@ -8,17 +9,16 @@ import numpy as np
 
 from surepose.errors import InputError
 from surepose.geometry.cameras import Camera
+from surepose.geometry.crops import Photo
 from surepose.geometry.part import Part
-from surepose.geometry.poses import Array, project
+from surepose.geometry.poses import Array, Pose, project
 from surepose.io.dataset import ObjectEntry, PhotoEntry
-from surepose.io.images import read_image
 from surepose.io.keypoint_detections import KeypointDetection, read_keypoint_detections
-from surepose.io.keypoints import read_model_keypoints
 from surepose.io.parts import part_of
-from surepose.io.photos import camera_of, photo_key
+from surepose.io.photos import open_photo, photo_key
 from surepose.io.store import Record, Store, load, save
 from surepose.pose.fit import Fit
-from surepose.pose.heatmaps import keypoints_of, spread_keypoints
+from surepose.pose.heatmaps import keypoints_of, model_keypoints
 from surepose.pose.signals import photo_signals
 from surepose.uncertainty.keypoints import Keypoints
 
@@ -29,45 +29,47 @@ def find_keypoints(
     photos: list[PhotoEntry],
     objects: list[ObjectEntry],
     keypoints: Record,
+    features: Record,
     store: str | None,
+    trained: list[Path] | None = None,
 ) -> None:
     entries = {entry["obj_id"]: entry for entry in objects}
     part = cache(lambda obj_id: part_of(Store(store), entries[obj_id]))
     chosen = cache(lambda obj_id: model_keypoints(entries[obj_id], part(obj_id), keypoints))
     detected = read_keypoint_detections(Path(keypoints["detections"])) if "detections" in keypoints else None
+    from_head = _head_reader(Store(store), features, trained) if keypoints["source"] == "head" else None
     records = load(fits)
     for entry in photos:
-        camera, record = camera_of(entry), records[photo_key(entry)]
-        if "digest" in record:
-            record["signals"] = photo_signals(read_image(Path(entry["path"])))
-        for found in record["detections"].values():
+        if "digest" not in (record := records[photo_key(entry)]):
+            continue
+        photo = open_photo(entry)
+        record["signals"], K = photo_signals(photo.image), photo.camera.K
+        for found in [*record["detections"].values(), *record.get("alone", {}).values()]:
             if "fit" not in found:
                 continue
             obj_id, fit = found["obj_id"], Fit.from_record(found.pop("fit"))
-            if detected is None:
-                seen: Keypoints | None = keypoints_of(part(obj_id), fit, chosen(obj_id), camera.K)
-            else:
+            if detected is not None:
                 offered = detected.get((entry["scene_id"], entry["im_id"], obj_id), [])
-                seen = _nearest(offered, camera, fit.pose.apply(chosen(obj_id)))
-            found["observation"] = asdict(fit.observed(camera.K, chosen(obj_id), seen))
+                seen = _nearest(offered, photo.camera, fit.pose.apply(chosen(obj_id)))
+            elif from_head:
+                seen = from_head(obj_id, photo, fit.pose, part(obj_id))
+            else:
+                seen = keypoints_of(part(obj_id), fit, chosen(obj_id), K)
+            found["observation"] = asdict(fit.observed(K, chosen(obj_id), seen))
     save(observations, records)
 
 
-def model_keypoints(entry: ObjectEntry, part: Part, settings: Record) -> Array:
-    """In the part's centred frame."""
-    if "file" not in settings:
-        return spread_keypoints(part, settings["count"])
-    listed = read_model_keypoints(Path(settings["file"]))
-    points = listed.get(entry["name"], listed.get(str(entry["obj_id"])))
-    if points is None:
-        raise InputError(f"{settings['file']}: has no keypoints for object {entry['name']}. Add them.")
-    size = np.linalg.norm(np.ptp(points, axis=0)) / part.mesh.diameter
-    if size < 0.12 or np.linalg.norm(points - part.centre, axis=1).max() > part.mesh.diameter:
-        raise InputError(
-            f"{settings['file']}: the keypoints of object {entry['name']} do not lie on its mesh. "
-            "Give them in mm, in the mesh's frame."
-        )
-    return points - part.centre
+def _head_reader(
+    store: Store, features: Record, files: list[Path] | None
+) -> Callable[[int, Photo, Pose, Part], Keypoints]:
+    from surepose.features.extractor import Extractor
+    from surepose.pose.trained import by_object, read_trained
+
+    extractor, trained = (
+        Extractor(store, features),
+        cache(lambda obj_id: read_trained(by_object(files)[obj_id])),
+    )
+    return lambda obj_id, photo, pose, part: trained(obj_id).keypoints_around(extractor, photo, pose, part)
 
 
 def _nearest(offered: list[KeypointDetection], camera: Camera, expected: Array) -> Keypoints | None:

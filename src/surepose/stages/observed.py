@@ -35,7 +35,7 @@ def observed_photos(shards: Iterable[Path]) -> Iterator[tuple[PhotoId, Record, l
     for shard in shards:
         for key, photo in load(shard).items():
             scene_id, im_id = map(int, key.split("_"))
-            yield (scene_id, im_id), photo, _outcomes(photo)
+            yield (scene_id, im_id), photo, _outcomes(photo["detections"])
 
 
 def later_views(groups: list[list[list[int]]]) -> set[PhotoId]:
@@ -52,12 +52,17 @@ def signals_of(photo: Record, outcomes: list[Outcome], names: dict[int, str]) ->
     return signals
 
 
-def _outcomes(photo: Record) -> list[Outcome]:
+def outcomes_alone(photo: Record) -> list[Outcome]:
+    """What each part would have given without the others, as it does through the API."""
+    return _outcomes(photo["alone" if "alone" in photo else "detections"])
+
+
+def _outcomes(detections: Record) -> list[Outcome]:
     def best_first(found: Record) -> tuple[int, float]:
         return found["obj_id"], -found.get("observation", {}).get("score", -1)
 
     outcomes: list[Outcome] = []
-    for found in sorted(photo["detections"].values(), key=best_first):
+    for found in sorted(detections.values(), key=best_first):
         obj_id, status = int(found["obj_id"]), found["status"]
         outcomes.append(
             Outcome(

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from surepose.errors import InputError
+from surepose.io.calibration_file import read_calibration
 from surepose.io.config import DEMO, TRUE_BOXES, Config, completed, defaults, merged, read_settings
-from surepose.io.dataset import Dataset, GroupEntry, ObjectEntry, PhotoEntry, list_dataset
+from surepose.io.dataset import Dataset, GroupEntry, ObjectEntry, PhotoEntry, company_of, list_dataset
 from surepose.io.digests import code_digest, file_digest
 from surepose.io.documents import parse_yaml
 from surepose.io.labels import FILE_NAME as LABELS_FILE
@@ -115,6 +116,13 @@ class Plan:
         groups = self.dataset.groups
         size = max(1, self.config["shard_size"] // max((len(group["photos"]) for group in groups), default=1))
         return {f"{start // size:04d}": groups[start : start + size] for start in range(0, len(groups), size)}
+
+    @cached_property
+    def together(self) -> bool:
+        """Whether the parts in a photo help each other. An earlier calibration needs the same parts."""
+        if not (self.config["together"] and self.reuses_calibration):
+            return self.config["together"]
+        return read_calibration(Path(self.config["calibration"])).company == company_of(self.dataset.objects)
 
     def shards_of(self, batch: str) -> list[str]:
         paths = {photo["path"] for group in self.batches[batch] for photo in group["photos"]}

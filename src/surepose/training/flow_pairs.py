@@ -60,7 +60,9 @@ def random_pair(
     flow = project(true.apply(reference.points[::STRIDE, ::STRIDE]), K) - CELLS
     return Pair(
         (np.dstack([_lit(seen, rng), seen.mask]) * 255).astype(np.uint8),
-        ((network_input(np.zeros((CROP, CROP, 3), np.uint8), reference)[..., 3:] + 0.5).clip(0, 1) * 255).astype(np.uint8),
+        (
+            (network_input(np.zeros((CROP, CROP, 3), np.uint8), reference)[..., 3:] + 0.5).clip(0, 1) * 255
+        ).astype(np.uint8),
         (flow * reference.mask[::STRIDE, ::STRIDE, None]).astype(np.float16),
     )
 

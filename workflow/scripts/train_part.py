@@ -1,0 +1,4 @@
+from surepose.stages.job import run_job
+from surepose.stages.train import train
+
+run_job(snakemake, train)
