@@ -1,6 +1,7 @@
 """DINOv2's patch tokens, straight from its weights: importing transformers would take longer than a pose."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -9,8 +10,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from surepose.errors import InputError
-from surepose.features.devices import placement
+from surepose.features.devices import frozen_linear, placement
 from surepose.features.imagenet import normalised
+
+Linear = Callable[[Tensor], Tensor]
 
 
 class Dinov2:
@@ -26,23 +29,23 @@ class Dinov2:
         weights = load_file(folder / "model.safetensors")
         self.class_token = weights["embeddings.cls_token"].to(self.device)
         self.positions = weights["embeddings.position_embeddings"].to(self.device)
-        self.patches = self._placed(*_pair(weights, "embeddings.patch_embeddings.projection"))
+        self.patches = [
+            each.to(self.device, self.dtype)
+            for each in _pair(weights, "embeddings.patch_embeddings.projection")
+        ]
         self.layers = [self._layer(weights, f"encoder.layer.{index}") for index in range(max(blocks))]
         self._resized_positions: dict[tuple[int, int], Tensor] = {}
 
-    def _placed(self, *tensors: Tensor) -> tuple[Tensor, ...]:
-        return tuple(tensor.to(self.device, self.dtype) for tensor in tensors)
-
-    def _layer(self, weights: dict[str, Tensor], prefix: str) -> dict[str, tuple[Tensor, ...]]:
-        def after_norm(norm: str, *linears: str) -> tuple[Tensor, ...]:
+    def _layer(self, weights: dict[str, Tensor], prefix: str) -> dict[str, Linear]:
+        def after_norm(norm: str, *linears: str) -> Linear:
             gain, shift = _pair(weights, f"{prefix}.{norm}")
             weight, bias = map(torch.cat, zip(*(_pair(weights, f"{prefix}.{name}") for name in linears)))
-            return self._placed(weight * gain, bias + weight @ shift)
+            return frozen_linear(weight * gain, bias + weight @ shift)
 
-        def scaled(linear: str, layer_scale: str) -> tuple[Tensor, ...]:
+        def scaled(linear: str, layer_scale: str) -> Linear:
             weight, bias = _pair(weights, f"{prefix}.{linear}")
             gain = weights[f"{prefix}.{layer_scale}.lambda1"]
-            return self._placed(weight * gain[:, None], bias * gain)
+            return frozen_linear(weight * gain[:, None], bias * gain)
 
         return {
             "attend": after_norm("norm1", *(f"attention.attention.{n}" for n in ("query", "key", "value"))),
@@ -67,13 +70,13 @@ class Dinov2:
         tokens = torch.cat([first, patches.flatten(2).mT + self._positions(grid)], 1)
         taps = {}
         for block, layer in enumerate(self.layers, 1):
-            heads = F.linear(self._norm(tokens), *layer["attend"])
+            heads = layer["attend"](self._norm(tokens))
             query, key, value = heads.unflatten(2, (3, self.config["num_attention_heads"], -1)).permute(
                 2, 0, 3, 1, 4
             )
             attended = _attention(query, key, value).transpose(1, 2).flatten(2)
-            tokens = tokens + F.linear(attended, *layer["merge"])
-            tokens += F.linear(F.gelu(F.linear(self._norm(tokens), *layer["widen"])), *layer["narrow"])
+            tokens = tokens + layer["merge"](attended)
+            tokens += layer["narrow"](F.gelu(layer["widen"](self._norm(tokens))))
             if block in self.blocks:
                 taps[block] = tokens[:, 1:].mT.unflatten(2, grid)
         return [taps[block] for block in self.blocks]

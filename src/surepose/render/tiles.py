@@ -49,7 +49,7 @@ def random_tile(mesh: Mesh, rng: np.random.Generator) -> Tile:
 
     coarse = int(SIZE / rng.uniform(1, 2.6))
     image = cv2.resize(image, (coarse, coarse), interpolation=cv2.INTER_AREA)
-    image += rng.standard_normal(image.shape, np.float32) * rng.uniform(0, 0.02)
+    image = image + rng.standard_normal(image.shape, np.float32) * rng.uniform(0, 0.02)
     image = cv2.resize(image, (SIZE, SIZE), interpolation=cv2.INTER_CUBIC).clip(0, 1)
     by_cell = owners.reshape(CELLS, CELL, CELLS, CELL)
     return Tile(
