@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from surepose.geometry.poses import Pose
+from surepose.io.documents import read_json
 from surepose.io.parts import part_of
 from surepose.io.store import Store
 from surepose.io.tables import read_table
@@ -26,6 +27,18 @@ class FinishedRun:
         self.places = {(photo["scene_id"], photo["im_id"]): n for n, photo in enumerate(self.dataset.photos)}
         self.targets = read_table(self.results / "tables" / "errors.csv")
         self.targets["photo"] = [self.places[ids] for ids in zip(self.targets.scene_id, self.targets.im_id)]
+
+    def parts_only_store(self, folder: Path) -> Path:
+        """A store that has this run's prepared parts, and nothing about any photo."""
+        root = Store(self.plan.store).root.resolve()
+        (folder / "features").mkdir(parents=True)
+        for kind in ("meshes", "templates", "galleries", "spotters", "trained", "digests", "reductions"):
+            (root / kind).mkdir(exist_ok=True)
+            (folder / kind).symlink_to(root / kind)
+        for receipt in self.results.glob("work/objects/*/features.json"):
+            features = Path(read_json(receipt)["file"])
+            (folder / "features" / features.name).symlink_to(features.resolve())
+        return folder
 
     def accepted(self) -> Iterator[tuple[int, int, Observation, Pose | None]]:
         """Each accepted detection's photo, object, observation and true pose, if it has one."""

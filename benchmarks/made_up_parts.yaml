@@ -5,6 +5,6 @@ dataset:
   made_up:
     parts: [bracket, plate, clamp, flange, carton, bottle]
     photos: 30
-    seed: 1
+    seed: 2  # the constants were chosen on seed 1
 boxes: detect
 methods: [pose]

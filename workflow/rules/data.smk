@@ -10,7 +10,7 @@ if "made_up" in PLAN.source:
             ENVIRONMENT
         threads: CORES
         resources:
-            mem_mb=2000,
+            mem_mb=2000 * PLAN.source["made_up"]["zoom"],
             runtime=60,
         params:
             **PLAN.source["made_up"],

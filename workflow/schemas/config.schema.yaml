@@ -101,6 +101,7 @@ $defs:
             maxItems: 10
             items: {enum: [bracket, plate, clamp, flange, pulley, carton, bottle]}
           photos: {$ref: "#/$defs/count", default: 40}
+          zoom: {type: integer, minimum: 1, maximum: 4, default: 1}
           seed: {$ref: "#/$defs/seed"}
   own_dataset:
     additionalProperties: false

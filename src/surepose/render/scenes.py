@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from surepose.geometry.crops import Box, box_around, box_of_mask
+from surepose.geometry.crops import Box, box_around, box_of_mask, resizing
 from surepose.geometry.mesh import Mesh, corner_normals
 from surepose.geometry.poses import Array, Pose, project, unit
 from surepose.render.patterns import clutter_picture
@@ -34,19 +34,23 @@ class Label:
 class Scenes:
     """Photos of `parts`, each centred on its origin. A mesh that is listed twice appears twice."""
 
-    def __init__(self, parts: list[Mesh], seed: int, renderer: str = "auto"):
+    def __init__(self, parts: list[Mesh], seed: int, renderer: str = "auto", zoom: int = 1):
+        """`zoom` multiplies the resolution, and changes nothing else."""
         rng = np.random.default_rng(seed)
         self.seed, self.part_count = seed, len(parts)
+        self.K, self.size = resizing(zoom) @ K, (zoom * SIZE[0], zoom * SIZE[1])
         lumps = [random_lump(rng, rng.uniform(60, 130)) for _ in range(LUMPS)]
         self.meshes = [*(_painted(part, rng) for part in parts), *lumps, _backdrop(rng)]
-        self.shoot = (_blender if choose_renderer(renderer) == "blender" else _rasteriser)(self.meshes)
+        self.shoot = (_blender if choose_renderer(renderer) == "blender" else _rasteriser)(
+            self.meshes, self.K, self.size
+        )
 
     def photo(self, number: int) -> tuple[Array, list[Label]]:
         rng = np.random.default_rng([self.seed, number])
         poses = self._arrange(rng)
         image = cv2.GaussianBlur(self.shoot(poses, rng), (0, 0), rng.uniform(0.4, 0.8))
         image = (255 * (image + rng.normal(0, 0.008, image.shape))).clip(0, 255).round().astype(np.uint8)
-        depths = _depths(self.meshes[:-1], poses)
+        depths = _depths(self.meshes[:-1], poses, self.K, self.size)
         return image, [self._label(index, poses[index], depths) for index in range(self.part_count)]
 
     def _arrange(self, rng: np.random.Generator) -> list[Pose]:
@@ -70,7 +74,7 @@ class Scenes:
         visible = whole & (depths.argmin(0) == index)
         if not visible.any():
             return Label(pose, (-1, -1, -1, -1), (-1, -1, -1, -1), 0.0)
-        box = box_around(project(pose.apply(self.meshes[index].hull), K))
+        box = box_around(project(pose.apply(self.meshes[index].hull), self.K))
         return Label(pose, box, box_of_mask(visible), visible.sum() / whole.sum())
 
 
@@ -88,8 +92,8 @@ def _backdrop(rng: np.random.Generator) -> Mesh:
     return Mesh(vertices, faces, corner_normals(vertices, faces), None, uv, (picture,), np.zeros(2, np.int32))
 
 
-def _depths(meshes: list[Mesh], poses: list[Pose]) -> Array:
-    depths = np.array([draw(mesh, pose, K, SIZE).depth for mesh, pose in zip(meshes, poses)])
+def _depths(meshes: list[Mesh], poses: list[Pose], K: Array, size: tuple[int, int]) -> Array:
+    depths = np.array([draw(mesh, pose, K, size).depth for mesh, pose in zip(meshes, poses)])
     return np.where(depths > 0, depths, np.inf)
 
 
@@ -97,7 +101,7 @@ def _towards_light(rng: np.random.Generator) -> Array:
     return unit(np.array([*rng.normal(0, 0.6, 2), -1]))
 
 
-def _blender(meshes: list[Mesh]) -> Shoot:
+def _blender(meshes: list[Mesh], K: Array, size: tuple[int, int]) -> Shoot:
     from surepose.render.blender import Studio
 
     studio = Studio(samples=3)
@@ -107,17 +111,17 @@ def _blender(meshes: list[Mesh]) -> Shoot:
         for thing, pose in zip(things, poses):
             studio.place(thing, pose)
         studio.light(_towards_light(rng), rng.uniform(0.6, 1.1), softness=0.05)
-        return studio.shoot(Pose.shift(np.zeros(3)), K, SIZE)[0]
+        return studio.shoot(Pose.shift(np.zeros(3)), K, size)[0]
 
     return shoot
 
 
-def _rasteriser(meshes: list[Mesh]) -> Shoot:
+def _rasteriser(meshes: list[Mesh], K: Array, size: tuple[int, int]) -> Shoot:
     def shoot(poses: list[Pose], rng: np.random.Generator) -> Array:
         light = Light(tuple(_towards_light(rng)), rng.uniform(0.3, 0.5), rng.uniform(0.4, 0.7), 0.15)
-        image, nearest = np.zeros((*SIZE[::-1], 3), np.float32), np.full(SIZE[::-1], np.inf)
+        image, nearest = np.zeros((*size[::-1], 3), np.float32), np.full(size[::-1], np.inf)
         for mesh, pose in zip(meshes, poses):
-            surface = draw(mesh, pose, K, SIZE)
+            surface = draw(mesh, pose, K, size)
             front = surface.mask & (surface.depth < nearest)
             image[front], nearest[front] = surface.shaded(light)[front], surface.depth[front]
         return image

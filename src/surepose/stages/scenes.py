@@ -9,11 +9,11 @@ from tqdm import tqdm
 from surepose.io.files import write_json
 from surepose.io.ply_writer import write_ply
 from surepose.io.truth import MIN_VISIBLE
-from surepose.render.scenes import SIZE, K, Scenes
+from surepose.render.scenes import Scenes
 from surepose.render.shapes import PARTS
 
 
-def make_scenes(folder: Path, parts: list[str], photos: int, seed: int, renderer: str) -> None:
+def make_scenes(folder: Path, parts: list[str], photos: int, seed: int, zoom: int, renderer: str) -> None:
     shapes = {name: PARTS[name]() for name in parts}
     obj_ids = [list(shapes).index(name) + 1 for name in parts]
     scene = folder / "test" / "000001"
@@ -25,7 +25,7 @@ def make_scenes(folder: Path, parts: list[str], photos: int, seed: int, renderer
         info[obj_id] = {"diameter": mesh.diameter, **symmetries.to_bop()}
     write_json(folder / "models" / "models_info.json", info)
 
-    scenes = Scenes([shapes[name][0] for name in parts], seed, renderer)
+    scenes = Scenes([shapes[name][0] for name in parts], seed, renderer, zoom)
     poses, boxes, targets = {}, {}, []
     for im_id in tqdm(range(photos), "scenes", mininterval=2):
         image, labels = scenes.photo(im_id)
@@ -45,8 +45,8 @@ def make_scenes(folder: Path, parts: list[str], photos: int, seed: int, renderer
         ]
     write_json(scene / "scene_gt.json", poses)
     write_json(scene / "scene_gt_info.json", boxes)
-    write_json(scene / "scene_camera.json", {im_id: {"cam_K": K.ravel().tolist()} for im_id in poses})
+    write_json(scene / "scene_camera.json", {im_id: {"cam_K": scenes.K.ravel().tolist()} for im_id in poses})
     write_json(folder / "test_targets_bop19.json", targets)
-    (fx, _, cx), (_, fy, cy), _ = K.tolist()
-    camera = {"fx": fx, "fy": fy, "cx": cx, "cy": cy, "width": SIZE[0], "height": SIZE[1]}
+    (fx, _, cx), (_, fy, cy), _ = scenes.K.tolist()
+    camera = {"fx": fx, "fy": fy, "cx": cx, "cy": cy, "width": scenes.size[0], "height": scenes.size[1]}
     write_json(folder / "camera.json", camera)
