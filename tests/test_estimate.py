@@ -149,7 +149,8 @@ def test_the_pose_is_in_the_files_own_frame_and_needs_no_colour(tmp_path, name, 
     red = replace(mesh, colours=np.tile(np.float32([0.8, 0.1, 0.1]), (len(mesh.vertices), 1)))
     photos = map(Scenes([red], 3, "rasteriser").photo, range(9))
     image, (label,) = next(photo for photo in photos if photo[1][0].visible_fraction == 1)
-    (found,) = Estimator(tmp_path / name, units, **FEW_TEMPLATES).estimate(load_photo(image, K), label.box)
+    box = None if units else label.box
+    (found,) = Estimator(tmp_path / name, units, **FEW_TEMPLATES).estimate(load_photo(image, K), box)
     assert is_close(found.pose @ to_file, label.pose)
 
 
@@ -219,6 +220,33 @@ def test_a_project_from_init_runs_without_boxes_or_labels(scenes, clear_view, tm
         "no_calibration",
         "unreadable_photo",
     }
+
+
+def test_trained_weights_travel_with_their_calibration(scenes, tmp_path):
+    settings = {
+        "preset": "trained",
+        "training_effort": 0.01,
+        "keypoints": {"source": "head"},
+        "templates": {"views": "coarse_sphere", "turns": 1, "renderer": "rasteriser"},
+        "features": {"size": 112, "layers": [4], "matching": [4]},
+        "decline_below": 0,
+    }
+    config = {"name": "own", "dataset": {"bop": str(scenes), "only": [2]}, "boxes": "gt", "epsilon": 0.4}
+    run_workflow(tmp_path, config | settings, "bounds")
+    results = shutil.move(tmp_path / "results/own", tmp_path / "moved")
+    row = pd.read_csv(results / "bounds.csv").query("method == 'purse_ball' and status == 'ok'").iloc[0]
+    truth = read_truth({1: scenes / "test/000001"})[1, row.im_id][1]
+
+    def estimator():
+        return Estimator(scenes / "models/obj_000002.ply", "mm", calibration=results / "calibration.json")
+
+    photo = load_photo(scenes / f"test/000001/rgb/{row.im_id:06d}.png", K)
+    (found,) = estimator().estimate(photo, truth.box, epsilon=0.4, method="purse_ball")
+    assert found.pose.t == pytest.approx(pose_from_cells(row.R, row.t).t, abs=0.01)
+    assert found.bound.translation_mm == pytest.approx(row.translation_mm, rel=0.02)
+    (results / "trained/2.safetensors").unlink()
+    with pytest.raises(InputError, match=r"2\.safetensors is missing"):
+        estimator()
 
 
 def test_help_loads_nothing_heavy():

@@ -154,12 +154,23 @@ def write_renders(folder, meshes, info, count, seed):
 
 
 @needs_real_data
-def test_the_protocol_on_renders_of_all_thirteen_linemod_objects(tmp_path):
-    paths = [*SHARED.glob("lmo/models/*.ply"), *SHARED.glob("lm_meshes/*.ply")]
-    meshes = {int(path.stem[4:]): simplified(read_mesh(path, "mm"), 3000) for path in paths}
+@pytest.mark.parametrize(
+    ("obj_ids", "unseen", "occluded"),
+    [
+        ({1, 6, 11}, [10, 10, 10], [3, 3, 3]),
+        pytest.param(set(range(1, 16)), [40, 40, 50], [6, 12, 6], marks=pytest.mark.slow),
+    ],
+)
+def test_the_protocol_on_renders_of_linemods_objects(tmp_path, obj_ids, unseen, occluded):
+    paths = {
+        int(path.stem[4:]): path
+        for path in [*SHARED.glob("lmo/models/*.ply"), *SHARED.glob("lm_meshes/*.ply")]
+    }
+    meshes = {n: simplified(read_mesh(path, "mm"), 3000) for n, path in paths.items() if n in obj_ids}
     info = json.loads((SHARED / "lm_meshes" / "models_info.json").read_text())
     write_renders(tmp_path / "lm", meshes, info, 10, seed=0)
-    write_renders(tmp_path / "lmo", {n: meshes[n] for n in (1, 5, 6, 8, 9, 10, 11, 12)}, info, 3, seed=1)
+    in_lmo = sorted(obj_ids & {1, 5, 6, 8, 9, 10, 11, 12})
+    write_renders(tmp_path / "lmo", {n: meshes[n] for n in in_lmo}, info, 3, seed=1)
     config = {
         "name": "lm",
         "dataset": {"bop": "lm"},
@@ -176,8 +187,8 @@ def test_the_protocol_on_renders_of_all_thirteen_linemod_objects(tmp_path):
     run_workflow(tmp_path, config, "retrieval_benchmark")
     table = pd.read_csv(tmp_path / "results/lm/tables/retrieval.csv").set_index("split")
     assert list(table.index) == ["1", "2", "3", "mean"] and (table.unoccluded == "all frames").all()
-    assert list(table.unseen_crops[:3]) == [40, 40, 50] and list(table.unseen_occ_crops[:3]) == [6, 12, 6]
-    assert table.seen_crops[:3].between(10, 45).all()
+    assert list(table.unseen_crops[:3]) == unseen and list(table.unseen_occ_crops[:3]) == occluded
+    assert table.seen_crops[:3].between(len(meshes) * 0.7, len(meshes) * 4).all()
     assert table.unseen_acc["mean"] == pytest.approx(table.unseen_acc[:3].mean())
     assert table.unseen_acc["mean"] > 0.2  # by chance it would be under 0.01
     assert table.unseen_acc_all_objects["mean"] <= table.unseen_acc_discounted["mean"]

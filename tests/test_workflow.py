@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,12 @@ from conftest import ROOT, SMALL_RUN, run_workflow
 from test_report import assert_labelled_report
 
 from surepose.geometry.poses import project
+from surepose.io.config import completed
+from surepose.io.store import Store
 from surepose.io.tables import pose_from_cells
+from surepose.pose.calibrated import bounders_of
+from surepose.stages.calibrate import calibrate
+from surepose.stages.plan import Plan
 
 PHOTO = ["scene_id", "im_id"]
 AFTER_CALIBRATION = {
@@ -169,6 +175,24 @@ def test_an_unlabelled_copy_with_faults_gets_the_same_poses_and_bounds(run_copy)
         record["bbox"][1] += 1
     (run_copy / "found.json").write_text(json.dumps(records))
     assert "the box source changed" in run_workflow(run_copy, second, "calibration", check=False)
+
+
+@pytest.mark.parametrize(
+    ("changes", "threshold"),
+    [({}, 1), ({"together": False}, 4), ({"dataset": {"bop": "scenes", "only": [2]}}, 4)],
+)
+def test_scores_of_parts_together_serve_only_runs_of_the_same_parts(
+    run_copy, monkeypatch, changes, threshold
+):
+    monkeypatch.chdir(run_copy)
+    made, own = json.loads(Path("results/small/calibration.json").read_text()), Path("own.json")
+    made["objects"]["2"]["scores"]["pose"], made["objects"]["2"]["together"]["pose"] = [4.0] * 9, [1.0] * 9
+    Path("made.json").write_text(json.dumps(made))
+    plan = Plan(completed(SMALL_RUN | {"calibration": "made.json"} | changes))
+    config, objects = plan.config | {"together": plan.together}, plan.dataset.objects
+    rendered = list(Path().glob("results/small/work/objects/*/templates.json"))
+    calibrate(rendered, [], None, own, objects, {}, None, [], plan.box_source, config, None)
+    assert bounders_of(own, objects, config, Store())[2].threshold("pose", 0.4) == threshold
 
 
 def test_a_bad_key_stops_the_run_before_any_job(tmp_path):
