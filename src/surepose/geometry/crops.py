@@ -54,8 +54,8 @@ def aim_at(direction: Array) -> Array:
 
 def window_around(points: Array, aim: Array, size: int, padding: float = BOX_PADDING) -> Window:
     """The window in which camera-frame `points` fill 1 / padding of the side."""
-    flat = project(points, aim)
-    low, high = flat.min(0), flat.max(0)
+    flat = project(points, aim).T.copy()  # numpy reduces long rows far faster than long columns
+    low, high = flat.min(1), flat.max(1)
     return Window(aim, intrinsics(size / (padding * (high - low).max()), size, (low + high) / 2), size)
 
 
@@ -110,14 +110,14 @@ class Photo:
 
 def fill_window(R: Array, hull: Array, window: Window) -> Pose:
     """The pose with rotation `R` under which the object is framed as the box that gave `window` is."""
-    turned = hull @ (window.aim @ R).T
+    turned = window.aim @ R @ hull.T
     focal = window.K[0, 0]
     side, centre = window.size / BOX_PADDING / focal, ((window.size - 1) / 2 - window.K[:2, 2]) / focal
     reach = np.abs(turned).max()
-    t = np.array([*centre, 1]) * (np.ptp(turned[:, :2], axis=0).max() / side + reach)
+    t = np.array([*centre, 1]) * (np.ptp(turned[:2], axis=1).max() / side + reach)
     for _ in range(3):
-        flat = (turned[:, :2] + t[:2]) / (turned[:, 2:] + t[2])
-        low, high = flat.min(0), flat.max(0)
+        flat = (turned[:2] + t[:2, None]) / (turned[2] + t[2])
+        low, high = flat.min(1), flat.max(1)
         t[:2] += (centre - (low + high) / 2) * t[2]
         t *= max((high - low).max() / side, 1.1 * reach / t[2])
     return Pose(R, window.aim.T @ t)

@@ -82,13 +82,18 @@ def _nearest_faces(
     vertices: Array, faces: Array, KR: Array, Kt: Array, width: int, height: int
 ) -> tuple[Array, Array, Array, Array]:
     """Works in homogeneous pixels, so a face that passes behind the camera needs no clipping."""
-    p = np.empty((len(vertices), 5))  # x z, y z, z, x, y
+    p = np.empty((len(vertices), 3))  # x z, y z, z
+    # The first and last column and row that a face with this corner can reach. Most faces reach none.
+    reach = np.empty((len(vertices), 4), np.int32)
     for v in range(len(vertices)):
         for k in range(3):
             p[v, k] = (
                 KR[k, 0] * vertices[v, 0] + KR[k, 1] * vertices[v, 1] + KR[k, 2] * vertices[v, 2] + Kt[k]
             )
-        p[v, 3], p[v, 4] = p[v, 0] / p[v, 2], p[v, 1] / p[v, 2]
+        for axis, side in enumerate((width, height)):
+            pixel, in_front = min(max(p[v, axis] / p[v, 2], -1.0), side), p[v, 2] > NEAR_MM
+            reach[v, 2 * axis] = max(np.ceil(pixel), 0) if in_front else 0
+            reach[v, 2 * axis + 1] = min(np.floor(pixel), side - 1) if in_front else side - 1
     depth = np.zeros((height, width), np.float32)
     face = np.full((height, width), -1, np.int32)
     weights = np.zeros((height, width, 3), np.float32)
@@ -96,13 +101,9 @@ def _nearest_faces(
     edge = np.empty((3, 3))
     for f in range(len(faces)):
         a, b, c = faces[f, 0], faces[f, 1], faces[f, 2]
-        left, right, top, bottom = 0.0, width - 1.0, 0.0, height - 1.0
-        if min(p[a, 2], p[b, 2], p[c, 2]) > NEAR_MM:
-            left = max(left, np.ceil(min(p[a, 3], p[b, 3], p[c, 3])))
-            right = min(right, np.floor(max(p[a, 3], p[b, 3], p[c, 3])))
-            top = max(top, np.ceil(min(p[a, 4], p[b, 4], p[c, 4])))
-            bottom = min(bottom, np.floor(max(p[a, 4], p[b, 4], p[c, 4])))
-        if left > right or top > bottom or max(p[a, 2], p[b, 2], p[c, 2]) <= NEAR_MM:
+        left, right = min(reach[a, 0], reach[b, 0], reach[c, 0]), max(reach[a, 1], reach[b, 1], reach[c, 1])
+        top, bottom = min(reach[a, 2], reach[b, 2], reach[c, 2]), max(reach[a, 3], reach[b, 3], reach[c, 3])
+        if (left > right) | (top > bottom) or max(p[a, 2], p[b, 2], p[c, 2]) <= NEAR_MM:
             continue
         for k in range(3):
             i, j = faces[f, (k + 1) % 3], faces[f, (k + 2) % 3]
@@ -111,8 +112,8 @@ def _nearest_faces(
             edge[k, 2] = p[i, 0] * p[j, 1] - p[i, 1] * p[j, 0]
         volume = edge[0, 0] * p[a, 0] + edge[0, 1] * p[a, 1] + edge[0, 2] * p[a, 2]
         side = np.sign(volume)
-        for y in range(int(top), int(bottom) + 1):
-            for x in range(int(left), int(right) + 1):
+        for y in range(top, bottom + 1):
+            for x in range(left, right + 1):
                 wa = side * (edge[0, 0] * x + edge[0, 1] * y + edge[0, 2])
                 wb = side * (edge[1, 0] * x + edge[1, 1] * y + edge[1, 2])
                 wc = side * (edge[2, 0] * x + edge[2, 1] * y + edge[2, 2])
@@ -138,16 +139,24 @@ def _interpolate(
     R: Array,
 ) -> tuple[Array, Array, Array]:
     points, normals, albedo = np.zeros_like(weights), np.zeros_like(weights), np.zeros_like(weights)
+    normal = np.empty(3)
     for y in range(face.shape[0]):
         for x in range(face.shape[1]):
             f = face[y, x]
             if f < 0:
                 continue
-            for corner in range(3):
-                weight, vertex = weights[y, x, corner], faces[f, corner]
-                for k in range(3):
-                    points[y, x, k] += weight * vertices[vertex, k]
-                    albedo[y, x, k] += weight * (colours[vertex, k] if len(colours) else BARE_GREY)
-                    for j in range(3):
-                        normals[y, x, k] += weight * facing[y, x] * R[k, j] * corner_normals[f, corner, j]
+            wa, wb, wc = weights[y, x, 0], weights[y, x, 1], weights[y, x, 2]
+            a, b, c = faces[f, 0], faces[f, 1], faces[f, 2]
+            for k in range(3):
+                points[y, x, k] = wa * vertices[a, k] + wb * vertices[b, k] + wc * vertices[c, k]
+                normal[k] = wa * corner_normals[f, 0, k] + wb * corner_normals[f, 1, k]
+                normal[k] += wc * corner_normals[f, 2, k]
+                albedo[y, x, k] = (
+                    wa * colours[a, k] + wb * colours[b, k] + wc * colours[c, k]
+                    if len(colours)
+                    else BARE_GREY
+                )
+            for k in range(3):
+                turned = R[k, 0] * normal[0] + R[k, 1] * normal[1] + R[k, 2] * normal[2]
+                normals[y, x, k] = facing[y, x] * turned
     return points, normals, albedo
