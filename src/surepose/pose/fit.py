@@ -12,7 +12,7 @@ from surepose.uncertainty.keypoints import Keypoints
 from surepose.uncertainty.observation import Observation
 
 KEPT_MATCHES = 400
-EVEN_SUSPICION = 0.0  # where the score is one half
+EVEN_SUSPICION = -0.25  # where the score is one half
 SUSPICION_PER_LOGIT = 0.4
 USUAL_AGREEMENT, USUAL_CLUTTER = 0.5, 0.6  # of a scanned mesh on a real photo
 

@@ -17,6 +17,7 @@ ERROR_FACTOR = 3.0  # a pose's expected squared error over its covariance
 # How far a resting part is from the ideal, as undersides are seldom true: in diameters, and in radians.
 HEIGHT_SLACK, TILT_SLACK = 0.03, 0.04
 OFF_PLANE = np.array([6.0, 8.0])  # the chi-squares of height and tilt from which a part lies elsewhere
+GAIN_TRUSTED = 0.75  # of the certainty that the plane adds, since it is itself found from these poses
 MOST_VOTERS = 24
 
 
@@ -70,7 +71,9 @@ class Plane:
         gain = ERROR_FACTOR * fit.covariance @ contact.by_pose.T @ weights
         change = -gain @ contact.misses
         pose = Pose(Rotation.from_rotvec(change[:3]).as_matrix() @ fit.pose.R, fit.pose.t + change[3:])
-        return replace(fit, pose=pose, covariance=fit.covariance - gain @ contact.by_pose @ fit.covariance)
+        return replace(
+            fit, pose=pose, covariance=fit.covariance - GAIN_TRUSTED * gain @ contact.by_pose @ fit.covariance
+        )
 
 
 def shared_plane(placed: Sequence[tuple[Mesh, Fit]]) -> Plane | None:

@@ -16,10 +16,10 @@ from surepose.pose.plane import Plane, shared_plane
 from surepose.pose.presets import Preset
 from surepose.pose.tournament import Tournament
 
-SETTLED_DOUBT = -0.7  # a part that rests on the plane, and is this sure, gets no second attempt
+SETTLED_DOUBT = -0.4  # a part that rests on the plane, and is this sure, gets no second attempt
 REACH_DEG = 22.0  # between a template and the rest that it stands for
 OFF_PLANE_PENALTY = 0.5  # in suspicion, for the height and for the tilt
-SURVIVORS = (4, 3, 2)
+SURVIVORS = (3, 2, 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from surepose.geometry.poses import Array, Pose, angle_between, motion_covarianc
 SPREAD_POWER = 0.75
 # Errors that all matches share, such as a shift, are larger than the covariance of one match suggests.
 # One score covers all limits, so a scale that is too small for one of them would widen the others.
-SCALE_FACTORS = np.array([1.7, 1.0, 4.5, 1.0, 1.4])
+SCALE_FACTORS = np.array([1.45, 1.0, 4.5, 1.0, 1.5])
 SURFACE_SAMPLE = 64
 
 
