@@ -1,6 +1,7 @@
 """Finding a part with no box given: dense features propose boxes, and the refiner confirms them."""
 
 import itertools
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,13 +16,19 @@ from surepose.pose.tournament import Tournament
 from surepose.pose.voting import Level, candidate_boxes, survey
 
 MAX_CANDIDATES = 100
-# The search ends when this many candidates in a row fail, or at one with this share of the support of the
-# last that did not. By whether the mesh has colour: without, the votes are less sure.
-PATIENCE = {True: 3, False: 6}
-LEAST_SUPPORT = {True: 0.12, False: 0.04}
 GLANCE = Preset(templates=2, matched=2, survivors=(2, 1))
-HOPELESS_DOUBT = 1.8
-PROMISING_DOUBT = 0.5
+HOPELESS_DOUBT, PROMISING_DOUBT = 1.8, 0.5
+
+
+class Search(NamedTuple):
+    patience: int  # candidates in a row that may fail
+    least_support: float  # of a candidate, as a share of the last sure one's
+    sure_doubt: float
+    behind: float  # in doubt: a box that is further behind the best is no copy of it
+
+
+# By whether the mesh has colour. Without, votes mean less, and more things look like the part.
+SEARCHES = {True: Search(3, 0.12, PROMISING_DOUBT, 1.5), False: Search(9, 0.06, -1.4, 0.9)}
 # All the parts that are looked for in one photo share its survey.
 _surveys: WeakKeyDictionary[Photo, dict[str, list[Level]]] = WeakKeyDictionary()
 
@@ -33,23 +40,30 @@ def detect(photo: Photo, prepared: Prepared) -> list[Box]:
         surveys[key] = survey(extractor, photo.image)
     coloured, long_side = prepared.part.mesh.has_colour, max(photo.image.shape[:2])
     candidates = candidate_boxes(surveys[key], prepared.gallery, prepared.spotter, coloured, long_side)
-    promising: list[tuple[float, Box]] = []
-    others: list[tuple[float, Box]] = []
-    failures, least = 0, 0.0
+    search, failures, least = SEARCHES[coloured], 0, 0.0
+    doubts: dict[Box, float] = {}
     for support, candidate in itertools.islice(candidates, MAX_CANDIDATES):
-        if failures == PATIENCE[coloured] or (promising and support < least):
+        if failures == search.patience or support < least:
             break
-        if any(_is_same(candidate, box) for _, box in promising):
+        if any(_is_same(candidate, box) for box, doubt in doubts.items() if doubt < search.sure_doubt):
             continue
-        fit = _glance(photo, prepared, candidate)
-        box = box_around(photo.camera.pixels(fit.pose.apply(prepared.part.hull))) if fit else candidate
         failures += 1
-        if not fit or box_fault(photo, box) or any(_is_same(box, other) for _, other in promising):
+        if not (fit := _glance(photo, prepared, candidate)):
             continue
-        (promising if fit.doubt < PROMISING_DOUBT else others).append((fit.doubt, box))
-        if fit.doubt < PROMISING_DOUBT and (coloured or fit.doubt < -0.8):
-            failures, least = 0, LEAST_SUPPORT[coloured] * support
-    return [box for _, box in sorted(promising) or sorted(others)[:1]]
+        box = box_around(photo.camera.pixels(fit.pose.apply(prepared.part.hull)))
+        same = [doubt for other, doubt in doubts.items() if _is_same(box, other)]
+        if box_fault(photo, box) or min(same, default=np.inf) <= fit.doubt:
+            continue
+        doubts = {other: doubt for other, doubt in doubts.items() if not _is_same(box, other)}
+        doubts[box] = fit.doubt
+        if fit.doubt < min(search.sure_doubt, min(doubts.values()) + search.behind):
+            least = search.least_support * support
+        if not same and fit.doubt < min(PROMISING_DOUBT, min(doubts.values()) + search.behind / 3):
+            failures = 0
+    boxes = sorted(doubts, key=doubts.__getitem__)
+    return boxes[:1] + [
+        box for box in boxes[1:] if doubts[box] < min(PROMISING_DOUBT, doubts[boxes[0]] + search.behind)
+    ]
 
 
 def _is_same(one: Box, other: Box) -> bool:
