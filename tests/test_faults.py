@@ -2,11 +2,13 @@
 
 import json
 import os
+import resource
 import shutil
 import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -26,10 +28,10 @@ def poses(folder):
     return pd.read_csv(folder / "results/faults/poses.csv").drop(columns="time")
 
 
-def start(folder, cores):
+def start(folder, cores, **options):
     (folder / "started.yaml").write_text(yaml.safe_dump(CONFIG))
     command = [sys.executable, "-m", "surepose", "run", "started.yaml", "--cores", str(cores), "poses"]
-    return subprocess.Popen(command, cwd=folder, start_new_session=True, stderr=subprocess.DEVNULL)
+    return subprocess.Popen(command, cwd=folder, start_new_session=True, stderr=subprocess.DEVNULL, **options)
 
 
 def entries(folder, kind):
@@ -58,7 +60,7 @@ def test_killed_runs_then_two_at_once_on_more_cores_give_the_same_poses(undistur
     pd.testing.assert_frame_equal(poses(tmp_path), poses(undisturbed), check_exact=True)
 
 
-def test_a_new_photo_costs_only_its_share_and_a_truncated_cache_is_mended(undisturbed, tmp_path):
+def test_a_new_photo_costs_only_its_share_despite_a_full_disk_and_a_truncated_cache(undisturbed, tmp_path):
     folder = shutil.copytree(undisturbed, tmp_path / "copy")
     scene = folder / "scenes/test/000001"
     for path in scene.glob("scene_*.json"):
@@ -72,6 +74,9 @@ def test_a_new_photo_costs_only_its_share_and_a_truncated_cache_is_mended(undist
     )
     shutil.copy(scene / "rgb/000001.png", scene / "rgb/000050.png")
     before = {kind: entries(folder, kind) for kind in ("features", "hypotheses", "fits")}
+    disk_is_full = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (500_000, 500_000))
+    assert start(folder, 1, preexec_fn=disk_is_full).wait() != 0
+    assert not list(folder.glob("results/faults/work/photos/*/*crops*"))
     for gallery in entries(folder, "galleries"):
         os.truncate(gallery, gallery.stat().st_size // 2)
     run_workflow(folder, CONFIG, "poses")
