@@ -234,16 +234,19 @@ def test_trained_weights_travel_with_their_calibration(scenes, tmp_path):
     config = {"name": "own", "dataset": {"bop": str(scenes), "only": [2]}, "boxes": "gt", "epsilon": 0.4}
     run_workflow(tmp_path, config | settings, "bounds")
     results = shutil.move(tmp_path / "results/own", tmp_path / "moved")
-    row = pd.read_csv(results / "bounds.csv").query("method == 'purse_ball' and status == 'ok'").iloc[0]
+    row, of_sets, _ = pd.read_csv(results / "bounds.csv").head(3).itertuples()
     truth = read_truth({1: scenes / "test/000001"})[1, row.im_id][1]
 
     def estimator():
         return Estimator(scenes / "models/obj_000002.ply", "mm", calibration=results / "calibration.json")
 
     photo = load_photo(scenes / f"test/000001/rgb/{row.im_id:06d}.png", K)
-    (found,) = estimator().estimate(photo, truth.box, epsilon=0.4, method="purse_ball")
+    (found,) = estimator().estimate(photo, truth.box, epsilon=0.4)
     assert found.pose.t == pytest.approx(pose_from_cells(row.R, row.t).t, abs=0.01)
     assert found.bound.translation_mm == pytest.approx(row.translation_mm, rel=0.02)
+    # So little training leaves the head's keypoints useless, where the refiner's would give a bound.
+    (found,) = estimator().estimate(photo, truth.box, epsilon=0.4, method="purse_ball")
+    assert found.status == of_sets.status == "unbounded"
     (results / "trained/2.safetensors").unlink()
     with pytest.raises(InputError, match=r"2\.safetensors is missing"):
         estimator()
