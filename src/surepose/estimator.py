@@ -2,27 +2,24 @@
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from os import PathLike
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from surepose.arguments import File, as_pose, check_request
 from surepose.errors import InputError
-from surepose.geometry.cameras import Camera
-from surepose.geometry.crops import Box, Photo, box_of_mask
+from surepose.estimate import Estimate
+from surepose.geometry.crops import Box, Photo
 from surepose.geometry.poses import Array, Pose
-from surepose.geometry.ros import quaternion_and_metres
 from surepose.geometry.symmetries import Symmetries
 from surepose.io.calibration_file import Calibration, ObjectCalibration, read_calibration
-from surepose.io.cameras import check_size, checked_camera, pose_from, read_camera, read_pose
 from surepose.io.config import defaults
 from surepose.io.dataset import ObjectEntry, object_entry
-from surepose.io.images import as_mask, as_rgb, read_image, read_mask
 from surepose.io.parts import part_of
 from surepose.io.store import Record, Store
-from surepose.pose.boxes import REASONS, box_fault
+from surepose.pose.boxes import REASONS
 from surepose.pose.calibrated import Bounder
 from surepose.pose.detect import detect
 from surepose.pose.fingerprint import (
@@ -45,61 +42,10 @@ from surepose.pose.signals import object_signals, photo_signals
 from surepose.pose.tournament import Tournament
 from surepose.pose.trained import read_trained
 from surepose.pose.views import DISAGREEMENT, joint_fits
-from surepose.uncertainty.bounds import METHODS, Bound
-from surepose.uncertainty.conformal import samples_needed
 from surepose.uncertainty.drift import MOST_PHOTOS, Signals, drift, far_outside
 from surepose.uncertainty.observation import Observation
 
-File = str | PathLike[str]
 GIVEN_BOX = "a given box"
-
-
-@dataclass(frozen=True, eq=False)
-class Estimate:
-    """One instance of the part, or the reason why there is none."""
-
-    status: str  # "ok", or why there is no pose, or why a calibration gives it no bound
-    message: str = ""
-    score: float | None = None
-    pose: Pose | None = None  # from the mesh file's frame to the camera's, in mm
-    robot_pose: Pose | None = None  # to the robot's frame, where the camera's pose was given
-    bound: Bound | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        """What `surepose estimate --json` prints."""
-        return {
-            "status": self.status,
-            "message": self.message,
-            "score": self.score,
-            **_forms(self.pose),
-            "bound": self.bound and asdict(self.bound),
-            **({"robot": _forms(self.robot_pose)} if self.robot_pose else {}),
-        }
-
-
-def _forms(pose: Pose | None) -> dict[str, Any]:
-    names = "R", "t_mm", "matrix_mm", "quaternion_xyzw", "position_m"
-    if pose is None:
-        return dict.fromkeys(names)
-    return {
-        name: form.tolist()
-        for name, form in zip(names, (pose.R, pose.t, pose.matrix, *quaternion_and_metres(pose)))
-    }
-
-
-def load_photo(image: File | Array, camera: File | Camera | Array) -> Photo:
-    """`image` is a file or an RGB array; `camera` is a file, a Camera or a 3x3 matrix."""
-    if isinstance(camera, str | PathLike):
-        camera = read_camera(Path(camera))
-    else:
-        camera = checked_camera(camera if isinstance(camera, Camera) else Camera(camera))
-    name, pixels = (
-        (str(image), read_image(Path(image)))
-        if isinstance(image, str | PathLike)
-        else ("image", as_rgb(image))
-    )
-    check_size(camera, pixels, name)
-    return Photo(pixels, camera)
 
 
 class Estimator:
@@ -174,7 +120,7 @@ class Estimator:
     ) -> list[Estimate]:
         """The best first, never empty. With no `box` (x, y, width, height) or mask, all copies are found."""
         given = check_request(photo, box, mask, epsilon, method)
-        to_robot = None if camera_pose is None else _as_pose(camera_pose)
+        to_robot = None if camera_pose is None else as_pose(camera_pose)
         fits = self._found(photo, given, method)
         observations = [self._observed(fit, photo, method) for fit in fits]
         hint = self._watch(photo, observations)
@@ -204,7 +150,7 @@ class Estimator:
                 + ". Give at least two photos, and one of each for every photo."
             )
         given = [check_request(photo, box, None, epsilon, "pose") for photo, box in zip(photos, wanted)]
-        views = [View(photo, _as_pose(pose)) for photo, pose in zip(photos, camera_poses)]
+        views = [View(photo, as_pose(pose)) for photo, pose in zip(photos, camera_poses)]
         found = [self._found(photo, box, "pose") for photo, box in zip(photos, given)]
         hint = self._watch(photos[0], [fit.observed(photos[0].camera.K) for fit in found[0]])
         estimates = []
@@ -270,14 +216,6 @@ class Estimator:
         )
 
 
-def _as_pose(pose: File | Pose) -> Pose:
-    if isinstance(pose, str | PathLike):
-        return read_pose(Path(pose))
-    if not isinstance(pose, Pose):
-        raise InputError("A camera's pose must be a file or a Pose. For a 4x4 in mm, use Pose.from_matrix.")
-    return pose_from({"R": np.asarray(pose.R).tolist(), "t_mm": np.ravel(pose.t).tolist()}, "camera pose")
-
-
 def _following(made_with: ObjectCalibration, entry: ObjectEntry, store: Store, given: Record) -> ObjectEntry:
     part, entry = part_of(store, entry), entry.copy()
     calibrated = Symmetries.from_bop(made_with.symmetries)
@@ -297,36 +235,3 @@ def _check_sources(
     if method != "pose":
         current["keypoint source"] = KEYPOINT_SOURCES[config["keypoints"]["source"]]
     check_fingerprint(path, calibration, current)
-
-
-def check_request(
-    photo: Photo, box: Sequence[float] | None, mask: File | Array | None, epsilon: float, method: str
-) -> Box | None:
-    """Refuse what cannot be answered, and give the box to work on, if any."""
-    samples_needed(epsilon)  # it knows which levels exist
-    if method not in METHODS:
-        raise InputError(f"method is {method!r}, but must be one of {', '.join(METHODS)}.")
-    if mask is not None:
-        if box is not None:
-            raise InputError("Both a box and a mask were given. Give one.")
-        name, pixels = (
-            (str(mask), read_mask(Path(mask)))
-            if isinstance(mask, str | PathLike)
-            else ("mask", as_mask(mask))
-        )
-        if pixels.shape != photo.image.shape[:2]:
-            sizes = (f"{width}x{height}" for height, width in (pixels.shape, photo.image.shape[:2]))
-            raise InputError(
-                "{}: is {}, but the photo is {}. Give a mask of the photo's size.".format(name, *sizes)
-            )
-        box = box_of_mask(pixels)
-    if box is None:
-        return None
-    if np.shape(box) != (4,) or not np.isfinite(box).all():
-        raise InputError(f"The box is {box}, but must be four numbers: x, y, width, height.")
-    x, y, width, height = map(float, box)
-    if fault := box_fault(photo, (x, y, width, height)):
-        raise InputError(
-            f"Box {x:g},{y:g},{width:g},{height:g}: {REASONS[fault]} Give x, y, width, height in pixels."
-        )
-    return x, y, width, height

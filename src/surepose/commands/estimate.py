@@ -7,8 +7,10 @@ from typing import Any
 
 from PIL import Image
 
+from surepose.arguments import check_request, load_photo
 from surepose.errors import InputError
-from surepose.estimator import Estimate, Estimator, check_request, load_photo
+from surepose.estimate import Estimate
+from surepose.estimator import Estimator
 from surepose.geometry.poses import Pose
 from surepose.geometry.ros import quaternion_and_metres
 from surepose.io.cameras import read_pose
