@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from surepose.geometry.part import Part
 from surepose.geometry.poses import Array, Pose, turned_covariance, unit
+from surepose.pose.align import aligned as aligned_alone
 from surepose.pose.fit import Fit
 from surepose.pose.joint_edges import aligned
 from surepose.pose.posed_photo import View
@@ -72,7 +73,10 @@ def joint_fits(views: Sequence[View], part: Part, found: Sequence[Sequence[Pose]
 
 
 def _on_edges(views: Sequence[View], part: Part, joint: JointFit) -> JointFit:
-    found = aligned(views, part, joint.pose, joint.covariance)
+    # Edges lock on only from within a few pixels, and each view's own correction brings the start that near.
+    fits = [fit and aligned_alone(view.photo, part.mesh, fit) for view, fit in zip(views, joint.fits)]
+    found = aligned(views, part, fused(views, part, fits, joint.pose).pose, joint.covariance)
+    joint = replace(joint, fits=fits)
     # Views that pull against each other have wrong camera poses or edges, and the result is less sure.
     pulls, alone = found.gradients[:, :6], found.hessians[:, :6, :6] + np.linalg.inv(joint.covariance)
     strain = np.einsum("ni,nij,nj", pulls, np.linalg.inv(alone), pulls) / (6 * len(views) - 6)
