@@ -15,8 +15,9 @@ from surepose.render.raster import draw
 MIN_EVIDENCE = 3.8
 MIN_SHARE_IN_PHOTO = 0.4
 USUAL_COLOUR_LIKENESS = 0.75
-# A worn or scanned part never matches its mesh closely, but a clean surface has no such excuse.
-CLEAN, WORN, EXCUSE = 0.25, 0.6, 1.6
+# A worn or scanned part never matches its mesh closely, and a vivid colour vouches for a part.
+# A clean, grey surface has neither excuse.
+CLEAN, WORN, VIVID, EXCUSE = 0.25, 0.6, 0.4, 1.6
 COPY_SUSPICION = 1.2  # copies in one photo look about equally like their mesh
 SAME_PIXELS = 0.7
 RIVAL_LEAD = 0.5  # in suspicion: a small part may well stand in front of a large one
@@ -38,10 +39,13 @@ def evidence(photo: Photo, part: Part, fit: Fit) -> float:
     drawn = np.stack([_detail(_blurred_within(cause, on, 0.7), on) for cause in causes], 1)
     total = _explained(_detail(crop.mean(2), on), drawn) - fit.doubt
     total += 1.2 * fit.agreement + 1.4 * fit.inner_agreement
-    total += float(np.interp(fit.clutter, (CLEAN, WORN), (0, EXCUSE)))
+    excuse = float(np.interp(fit.clutter, (CLEAN, WORN), (0, 1)))
     if part.mesh.has_colour and np.ptp(crop, axis=2).any():
-        total += colour_likeness(crop[on], 255 * surface.shaded()[on]).mean() - USUAL_COLOUR_LIKENESS
-    return total
+        expected = 255 * surface.shaded()[on]
+        total += colour_likeness(crop[on], expected).mean() - USUAL_COLOUR_LIKENESS
+        vividness = 1 - colour_likeness(expected, expected.mean(1, keepdims=True).repeat(3, 1)).mean()
+        excuse = max(excuse, min(1, vividness / VIVID))
+    return total + EXCUSE * excuse
 
 
 def _explained(seen: Array, causes: Array) -> float:
