@@ -29,7 +29,7 @@ def measured(*words: Any, folder: Path = Path(), **environment: Any) -> Measured
         printed = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
-        raise SystemExit(f"{' '.join(map(str, words))} failed. Set BENCHMARK_LOG to a file to see why.")
+        raise SystemExit(f"{' '.join(map(str, words))[:200]} failed. Set BENCHMARK_LOG to a file to see why.")
     peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     return Measured(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak, printed)
 

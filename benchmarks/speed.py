@@ -5,6 +5,7 @@ CONFIG is a finished, labelled run with given boxes. Nothing else may run meanwh
 The yardstick F is a plain float32 `transformers` pass of DINOv2-S's first ten blocks at 420 px.
 """
 
+import itertools
 import json
 import re
 import sys
@@ -158,18 +159,22 @@ def preparing(folder: Path) -> Iterator[Row]:
 
 
 def main(config: str) -> None:
-    run, before = FinishedRun(Path(config)), job("yardstick").seconds
+    run, yardstick = FinishedRun(Path(config)), job("yardstick").seconds
     photos = untuned_photos(run)
+    print(f"F = {yardstick:.3f} s\n\n| Work | Seconds | F | Target | Peak MB |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        rows = [*through_api(run, photos), *through_command(run, photos[0], folder)]
-        rows += [*through_rules(run, photos, folder), *preparing(folder)]
-    after = job("yardstick").seconds
-    print(f"F took {before:.3f} s before and {after:.3f} s after. The ratios use the shorter.\n")
-    print("| Work | Seconds | F | Target | Peak MB |\n|---|---|---|---|---|")
-    for work, cost, target in rows:
-        ratio = cost.seconds / min(before, after)
-        print(f"| {work} | {cost.seconds:.3g} | {ratio:.3g} | {target or ''} | {cost.megabytes:.0f} |")
+        for work, cost, target in itertools.chain(
+            through_api(run, photos),
+            through_command(run, photos[0], folder),
+            through_rules(run, photos, folder),
+            preparing(folder),
+        ):
+            cells = (
+                f"{cost.seconds:.3g} | {cost.seconds / yardstick:.3g} | {target or ''} | {cost.megabytes:.0f}"
+            )
+            print(f"| {work} | {cells} |", flush=True)
+    print(f"\nAt the end, F took {job('yardstick').seconds:.3f} s.")
 
 
 if __name__ == "__main__":

@@ -42,6 +42,7 @@ from surepose.pose.signals import object_signals, photo_signals
 from surepose.pose.tournament import Tournament
 from surepose.pose.trained import read_trained
 from surepose.pose.views import DISAGREEMENT, joint_fits
+from surepose.threads import serial_numpy
 from surepose.uncertainty.drift import MOST_PHOTOS, Signals, drift, far_outside
 from surepose.uncertainty.observation import Observation
 
@@ -169,8 +170,9 @@ class Estimator:
 
     def guesses(self, photo: Photo, box: Box | None = None) -> list[Fit]:
         """A fit for `box` or for each box of the search, before any is confirmed."""
-        boxes = [box] if box else detect(photo, self._prepared)
-        return [fit for each in boxes if (fit := self._fit(photo, each))]
+        with serial_numpy():
+            boxes = [box] if box else detect(photo, self._prepared)
+            return [fit for each in boxes if (fit := self._fit(photo, each))]
 
     def _found(self, photo: Photo, box: Box | None, method: str) -> list[Fit]:
         if self._calibration:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import h5py
 import numpy as np
@@ -31,6 +32,8 @@ GRID = 16  # cells along the side of a crop, for matching
 CELL_CENTRES = torch.cartesian_prod(torch.arange(GRID), torch.arange(GRID)).flip(1).float()
 FITTING_PICTURES = 32
 LONG_JOB_SECONDS = 1200
+# The estimators of several parts share one copy.
+_backbones: WeakValueDictionary[str, Callable[[Tensor], Taps]] = WeakValueDictionary()
 
 
 class Extractor:
@@ -50,6 +53,11 @@ class Extractor:
 
     @cached_property
     def backbone(self) -> Callable[[Tensor], Taps]:
+        if not (shared := _backbones.get(self.identity)):
+            shared = _backbones[self.identity] = self._loaded()
+        return shared
+
+    def _loaded(self) -> Callable[[Tensor], Taps]:
         folder, layers = model_folder(self.settings), self.settings["layers"]
         if self.settings["backbone"] == "stable_diffusion":
             from surepose.features.diffusion import StableDiffusion

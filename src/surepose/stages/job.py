@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from surepose.errors import InputError
+from surepose.threads import serial_numpy
 
 log = logging.getLogger("surepose")
 
@@ -31,7 +32,8 @@ def run_job(snakemake: Any, stage: Callable[..., None]) -> None:
     settings = {name: value for name, value in snakemake.params.items() if name != "rerun_on"}
     started = time.perf_counter()
     try:
-        stage(**files, **settings)
+        with serial_numpy():
+            stage(**files, **settings)
     except (InputError, OSError) as error:
         log.error("%s", error)
         sys.exit(1)

@@ -1,6 +1,6 @@
 """Coverage and bound sizes over many random splits of a finished run's photos.
 
-usage: python benchmarks/coverage.py CONFIG [SPLITS]
+usage: python benchmarks/bound_coverage.py CONFIG [SPLITS]
 """
 
 import sys
