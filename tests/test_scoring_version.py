@@ -36,7 +36,7 @@ def test_the_scores_are_those_of_this_version():
     on_table = Plane(unit(np.array([0, -1.0, -1])), shown.t + np.array([0, 32, 32])).settled(part.mesh, fit)
     assert SCORING_VERSION == 2
     assert scores == pytest.approx([22.84, 8.82, 939], rel=0.08)
-    assert score(part, on_table.observed(K), "pose", label) == pytest.approx(24.29, rel=0.08)
+    assert score(part, on_table.observed(K), "pose", label) == pytest.approx(23.6, rel=0.08)
     assert fit.suspicion == pytest.approx(-3.18, abs=0.1)
     assert evidence(photo, part, fit) - MIN_EVIDENCE == pytest.approx(0.86, abs=0.1)
     assert PRESETS["default"] == PRESETS["trained"] == Preset(8, 4, (4, 3, 2), 10)

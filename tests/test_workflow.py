@@ -87,6 +87,11 @@ def test_a_second_run_does_nothing_and_a_new_epsilon_only_recalibrates(run_copy)
     assert {"calibration", "bounds"} <= set(jobs) <= AFTER_CALIBRATION
 
 
+def test_a_file_that_a_failed_job_lost_is_made_again_with_all_that_follows(run_copy):
+    (run_copy / "results/small/work/photos/0000/boxes.json").unlink()
+    assert {"choose_boxes", "refine", "poses", "bounds", "report"} <= set(planned(run_copy, SMALL_RUN))
+
+
 def test_a_new_object_renders_only_itself(run_copy):
     models = run_copy / "scenes" / "models"
     shutil.copy(models / "obj_000002.ply", models / "obj_000003.ply")
