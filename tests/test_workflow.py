@@ -37,9 +37,9 @@ def table(folder, name, run="small"):
     return pd.read_csv(folder / "results" / run / name)
 
 
-def planned(folder, config, **options):
+def planned(folder, config, *targets, **options):
     """The jobs that a run would start, by rule."""
-    output = run_workflow(folder, config, "--dry-run", "--quiet", "rules", **options)
+    output = run_workflow(folder, config, *targets, "--dry-run", "--quiet", "rules", **options)
     return {
         rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", output, re.M) if rule != "total"
     }
@@ -87,9 +87,17 @@ def test_a_second_run_does_nothing_and_a_new_epsilon_only_recalibrates(run_copy)
     assert {"calibration", "bounds"} <= set(jobs) <= AFTER_CALIBRATION
 
 
-def test_a_file_that_a_failed_job_lost_is_made_again_with_all_that_follows(run_copy):
-    (run_copy / "results/small/work/photos/0000/boxes.json").unlink()
-    assert {"choose_boxes", "refine", "poses", "bounds", "report"} <= set(planned(run_copy, SMALL_RUN))
+@pytest.mark.parametrize(
+    ("lost", "target", "remade"),
+    [
+        ("photos/0000/boxes.json", "report", {"choose_boxes", "refine", "poses", "bounds", "report"}),
+        ("objects/2/features.json", "results/small/poses.csv", {"embed_templates", "retrieve", "poses"}),
+    ],
+)
+def test_a_file_that_a_failed_job_lost_is_made_again_with_all_that_follows(run_copy, lost, target, remade):
+    (run_copy / "results/small/work" / lost).unlink()
+    jobs = set(planned(run_copy, SMALL_RUN, target))
+    assert remade <= jobs and "render_templates" not in jobs
 
 
 def test_a_new_object_renders_only_itself(run_copy):

@@ -72,9 +72,6 @@ rule retrieval:
 rule refine:
     """Refine the hypotheses, and keep the best for each box."""
     input:
-        # A failed job's output is deleted, and Snakemake trusts what was made from the one before it.
-        f"{SHARD}/boxes.json",
-        rules.cut_crops.output,
         hypotheses=rules.retrieve.output.hypotheses,
         trained=trained_parts,
     output:
@@ -103,8 +100,6 @@ rule refine:
 rule keypoints:
     """Give each pose its keypoints."""
     input:
-        rules.cut_crops.output,
-        rules.retrieve.output,
         fits=rules.refine.output.fits,
         trained=trained_parts,
     output:
