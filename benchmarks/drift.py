@@ -13,7 +13,7 @@ from finished_run import FinishedRun
 from surepose import Estimator
 from surepose.geometry.crops import Photo
 from surepose.io.photos import open_photo
-from surepose.pose.signals import object_signals, photo_signals
+from surepose.pose.signals import image_signals, object_signals
 from surepose.stages.observed import observed_photos, signals_of
 from surepose.uncertainty.drift import drift
 
@@ -33,10 +33,10 @@ def main(config: Path) -> None:
     chosen = rng.permutation(len(run.dataset.photos))[:SPOILT_PHOTOS]
     for place, (entry, (_, _, outcomes)) in enumerate(zip(run.dataset.photos, observed_photos(shards))):
         photo = open_photo(entry)
-        ordinary.append(signals_of({"signals": photo_signals(photo.image)}, outcomes, names))
+        ordinary.append(signals_of({"signals": image_signals(photo.image)}, outcomes, names))
         if place in chosen:
             image = (DARKENING * cv2.GaussianBlur(photo.image, (0, 0), BLUR_PX)).astype(np.uint8)
-            photo, spoilt[place] = Photo(image, photo.camera), photo_signals(image)
+            photo, spoilt[place] = Photo(image, photo.camera), image_signals(image)
             for outcome in (each for each in outcomes if each.observation):
                 fits = estimators[outcome.obj_id].guesses(photo, tuple(outcome.box))
                 spoilt[place] |= object_signals(

@@ -15,7 +15,7 @@ from surepose.render.shapes import PARTS
 def made_up_part(name, flips=()):
     mesh, symmetries = PARTS[name]()
     near = np.array([np.diag([*signs, 1.0]) for signs in flips]).reshape(-1, 4, 4)
-    return Part("", mesh, "", "", np.zeros(3), mesh.hull, symmetries, near, "", np.zeros(3))
+    return Part("", mesh, mesh, "", "", np.zeros(3), mesh.hull, symmetries, near, "", np.zeros(3))
 
 
 def photo_of(placed, seed=0, zoom=1):

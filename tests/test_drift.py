@@ -13,7 +13,7 @@ from surepose.io.calibration_file import read_calibration, write_calibration
 from surepose.io.config import defaults
 from surepose.io.dataset import list_dataset
 from surepose.io.truth import read_truth
-from surepose.pose.signals import photo_signals
+from surepose.pose.signals import image_signals
 from surepose.stages.bounds import collect_bounds
 from surepose.uncertainty import drift as checks
 
@@ -45,7 +45,7 @@ def spoilt_calibration(small_run, path):
     assert len(calibration.signals) == len(calibration.photos)
     assert any("doubt about object 2" in each for each in calibration.signals)
     write_calibration(
-        path, replace(calibration, photos={}, signals=[photo_signals(spoilt(each)) for each in images])
+        path, replace(calibration, photos={}, signals=[image_signals(spoilt(each)) for each in images])
     )
     return path
 

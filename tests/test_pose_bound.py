@@ -19,7 +19,17 @@ SPREADS = np.array([0.01, 0.01, 0.005, 0.5, 0.5, 4])
 def part_named(name, point=(0, 0, 0)):
     mesh, symmetries = PARTS[name]()
     return Part(
-        "", mesh, "", "", np.zeros(3), mesh.hull, symmetries, np.zeros((0, 4, 4)), "", np.array(point, float)
+        "",
+        mesh,
+        mesh,
+        "",
+        "",
+        np.zeros(3),
+        mesh.hull,
+        symmetries,
+        np.zeros((0, 4, 4)),
+        "",
+        np.array(point, float),
     )
 
 

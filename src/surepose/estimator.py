@@ -201,7 +201,7 @@ class Estimator:
         """Note the photo's signals for `drift`, and give a warning if they are far out."""
         if not (self._calibration and (made_with := self._bounder.calibration)):
             return ""
-        self._signals.append(photo_signals(photo.image) | object_signals(made_with.name, seen))
+        self._signals.append(photo_signals(photo) | object_signals(made_with.name, seen))
         return far_outside(self._calibration.signals, self._signals[-1])
 
     def _bounded(

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from functools import cache
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
-USUAL_ROWS = 257
+USUAL_ROWS, USUAL_BATCH = 257, 2
+Layer = Callable[[Tensor], Tensor]
 
 
 @cache
@@ -18,11 +19,34 @@ def placement() -> tuple[torch.device, torch.dtype]:
     return torch.device("cpu"), torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
-def frozen_linear(weight: Tensor, bias: Tensor) -> Callable[[Tensor], Tensor]:
-    """On a CPU, through oneDNN as torch.compile would have it: MKL's float32 is half as fast on AMD's."""
-    device, dtype = placement()
-    weight, bias = weight.to(device, dtype), bias.to(device, dtype)
-    if device.type != "cpu" or not torch.backends.mkldnn.is_available():
-        return lambda x: F.linear(x, weight, bias)
+def frozen_linear(weight: Tensor, bias: Tensor, gelu: bool = False) -> Layer:
+    weight, bias = weight.to(*placement()), bias.to(*placement())
+    if not _has_onednn():
+        return lambda x: F.gelu(F.linear(x, weight, bias)) if gelu else F.linear(x, weight, bias)
     packed = torch.ops.mkldnn._reorder_linear_weight(weight, USUAL_ROWS)
-    return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, "none", [], "")
+    after: tuple[object, ...] = ("gelu", [], "none") if gelu else ("none", [], "")
+    return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, *after)
+
+
+class FrozenConvRelu(nn.Module):
+    def __init__(self, convolution: nn.Conv2d):
+        super().__init__()
+        self.convolution = convolution
+        self.packed: Tensor | None = None
+
+    def forward(self, x: Tensor) -> Tensor:
+        plain = self.convolution
+        if not _has_onednn():
+            return plain(x).relu_()
+        geometry = plain.padding, plain.stride, plain.dilation, plain.groups
+        if self.packed is None:  # the best layout depends on the picture's size
+            usual = [USUAL_BATCH, *x.shape[1:]]
+            self.packed = torch.ops.mkldnn._reorder_convolution_weight(plain.weight, *geometry, usual)
+        return torch.ops.mkldnn._convolution_pointwise(x, self.packed, plain.bias, *geometry, "relu", [], "")
+
+
+@cache
+def _has_onednn() -> bool:
+    """Layers call it as torch.compile would, with weights packed once and the activation fused. That needs
+    no compiler, and avoids MKL, whose float32 is half as fast on AMD's CPUs."""
+    return placement()[0].type == "cpu" and torch.backends.mkldnn.is_available()

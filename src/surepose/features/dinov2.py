@@ -1,7 +1,6 @@
 """DINOv2's patch tokens, straight from its weights: importing transformers would take longer than a pose."""
 
 import json
-from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -10,10 +9,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from surepose.errors import InputError
-from surepose.features.devices import frozen_linear, placement
+from surepose.features.devices import Layer, frozen_linear, placement
 from surepose.features.imagenet import normalised
-
-Linear = Callable[[Tensor], Tensor]
 
 
 class Dinov2:
@@ -36,13 +33,13 @@ class Dinov2:
         self.layers = [self._layer(weights, f"encoder.layer.{index}") for index in range(max(blocks))]
         self._resized_positions: dict[tuple[int, int], Tensor] = {}
 
-    def _layer(self, weights: dict[str, Tensor], prefix: str) -> dict[str, Linear]:
-        def after_norm(norm: str, *linears: str) -> Linear:
+    def _layer(self, weights: dict[str, Tensor], prefix: str) -> dict[str, Layer]:
+        def after_norm(norm: str, *linears: str, gelu: bool = False) -> Layer:
             gain, shift = _pair(weights, f"{prefix}.{norm}")
             weight, bias = map(torch.cat, zip(*(_pair(weights, f"{prefix}.{name}") for name in linears)))
-            return frozen_linear(weight * gain, bias + weight @ shift)
+            return frozen_linear(weight * gain, bias + weight @ shift, gelu)
 
-        def scaled(linear: str, layer_scale: str) -> Linear:
+        def scaled(linear: str, layer_scale: str) -> Layer:
             weight, bias = _pair(weights, f"{prefix}.{linear}")
             gain = weights[f"{prefix}.{layer_scale}.lambda1"]
             return frozen_linear(weight * gain[:, None], bias * gain)
@@ -50,7 +47,7 @@ class Dinov2:
         return {
             "attend": after_norm("norm1", *(f"attention.attention.{n}" for n in ("query", "key", "value"))),
             "merge": scaled("attention.output.dense", "layer_scale1"),
-            "widen": after_norm("norm2", "mlp.fc1"),
+            "widen": after_norm("norm2", "mlp.fc1", gelu=True),
             "narrow": scaled("mlp.fc2", "layer_scale2"),
         }
 
@@ -76,7 +73,7 @@ class Dinov2:
             )
             attended = _attention(query, key, value).transpose(1, 2).flatten(2)
             tokens = tokens + layer["merge"](attended)
-            tokens += layer["narrow"](F.gelu(layer["widen"](self._norm(tokens))))
+            tokens += layer["narrow"](layer["widen"](self._norm(tokens)))
             if block in self.blocks:
                 taps[block] = tokens[:, 1:].mT.unflatten(2, grid)
         return [taps[block] for block in self.blocks]

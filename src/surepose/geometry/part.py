@@ -16,6 +16,7 @@ class Part:
 
     key: str  # a digest of all that poses depend on
     mesh: Mesh  # reduced, for rendering
+    sketch: Mesh  # reduced further, to about a face a pixel in the refiner's small pictures
     mesh_key: str  # a digest of `mesh`
     source_digest: str  # of the mesh's files and units
     centre: Array  # in the file's frame

@@ -13,14 +13,14 @@ from surepose.io.dataset import ObjectEntry
 from surepose.io.digests import code_digest, digest
 from surepose.io.store import Record, Store
 
-MAX_FACES = 50_000
+MAX_FACES, SKETCH_FACES = 50_000, 8_000
 
 
 def part_of(store: Store, entry: ObjectEntry) -> Part:
     ingredients = (entry["digest"], entry["units"], code_digest(__name__))
     record = store.record("meshes", ingredients, lambda: _read(Path(entry["mesh"]), entry["units"]))
-    fields, centre = record["mesh"], record["centre"]
-    mesh = Mesh(**fields | {"textures": tuple(fields["textures"].values())})
+    mesh, centre = _mesh(record["mesh"]), record["centre"]
+    sketch = _mesh(record["sketch"]) if "sketch" in record else mesh
     found = record["symmetries"]
     symmetries, near, description = Symmetries(**found["exact"]), found["near"], found["description"]
     if entry["symmetries"] != "auto":
@@ -30,9 +30,19 @@ def part_of(store: Store, entry: ObjectEntry) -> Part:
         description = f"as declared: {len(declared.discrete)} discrete, {len(declared.axes)} continuous"
     point = np.zeros(3) if entry["point"] is None else np.array(entry["point"]) - centre
     source = digest(entry["digest"], float(np.format_float_positional(record["extent"], 4, fractional=False)))
-    key = digest(record["mesh_key"], symmetries.transforms, near)
+    key = digest(record["mesh_key"], sketch.vertices, symmetries.transforms, near)
     return Part(
-        key, mesh, record["mesh_key"], source, centre, record["hull"], symmetries, near, description, point
+        key,
+        mesh,
+        sketch,
+        record["mesh_key"],
+        source,
+        centre,
+        record["hull"],
+        symmetries,
+        near,
+        description,
+        point,
     )
 
 
@@ -44,12 +54,21 @@ def _read(path: Path, units: str | None) -> Record:
     in_file = read_mesh(path, units)
     centred = in_file.moved(Pose.shift(-in_file.centre))
     reduced, found = simplified(centred, MAX_FACES), find_symmetries(centred)
-    fields = asdict(reduced) | {"textures": {str(n): texture for n, texture in enumerate(reduced.textures)}}
+    fields, sketch = _fields(reduced), simplified(reduced, SKETCH_FACES)
     return {
         "mesh": fields,
+        "sketch": None if sketch is reduced else _fields(sketch),
         "mesh_key": digest(fields),
         "symmetries": {"exact": asdict(found.exact), "near": found.near, "description": found.description},
         "centre": in_file.centre,
         "hull": centred.hull,
         "extent": np.ptp(centred.vertices, axis=0).max(),
     }
+
+
+def _fields(mesh: Mesh) -> Record:
+    return asdict(mesh) | {"textures": {str(n): texture for n, texture in enumerate(mesh.textures)}}
+
+
+def _mesh(fields: Record) -> Mesh:
+    return Mesh(**fields | {"textures": tuple(fields["textures"].values())})

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from surepose.features.devices import placement
+from surepose.features.devices import FrozenConvRelu, placement
 from surepose.geometry.poses import Array
 from surepose.pose.shipped import REFINER_WEIGHTS
 from surepose.render.raster import Surface
@@ -46,11 +46,11 @@ class Conv(nn.Sequential):
             nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(True)
         )
 
-    def fold_batch_norm(self) -> None:
+    def freeze(self) -> None:
         convolution, norm, _ = self
         assert isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d)
-        self[0] = fuse_conv_bn_eval(convolution, norm)
-        del self[1]
+        self[0] = FrozenConvRelu(fuse_conv_bn_eval(convolution, norm))
+        del self[1:]
 
 
 class Residual(nn.Module):
@@ -65,19 +65,21 @@ class Residual(nn.Module):
 class Correlation(nn.Module):
     """For each reference cell, the logits of the 7x7 photo cells around it."""
 
+    rows: Tensor
     window: Tensor
 
     def __init__(self, width: int, side: int):
         super().__init__()
         self.embed = nn.Conv2d(width, width, 1)
         near = (torch.arange(side)[:, None] + torch.arange(-REACH, REACH + 1)).clamp(0, side - 1)
-        window = near[:, None, :, None] * side + near[None, :, None, :]
-        self.register_buffer("window", window.reshape(side * side, 49), persistent=False)
+        window = torch.arange(2 * REACH + 1)[:, None] * side + near[:, None]
+        self.register_buffer("rows", near.flatten(), persistent=False)
+        self.register_buffer("window", window.flatten(1), persistent=False)
 
     def forward(self, both: Tensor) -> Tensor:
-        photo, reference = F.normalize(self.embed(both).flatten(2).mT, dim=2).chunk(2)
-        cosines = (reference @ photo.mT).gather(2, self.window.expand(len(photo), -1, -1))
-        return (cosines * 10).unflatten(1, both.shape[2:])
+        photo, reference = F.normalize(self.embed(both).permute(0, 2, 3, 1), dim=3).chunk(2)
+        bands = photo.index_select(1, self.rows).view(*photo.shape[:2], -1, photo.shape[3])
+        return 10 * (reference @ bands.mT).gather(3, self.window.expand(*photo.shape[:2], -1, -1))
 
 
 class FlowNet(nn.Module):
@@ -139,7 +141,7 @@ def inference_network(weights: Mapping[str, Tensor]) -> FlowNet:
     network.load_state_dict(weights)
     for module in list(network.modules()):
         if isinstance(module, Conv):
-            module.fold_batch_norm()
+            module.freeze()
     device, dtype = placement()
     return network.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
 

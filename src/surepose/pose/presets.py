@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from surepose.geometry.mesh import Mesh
+
 
 @dataclass(frozen=True)
 class Preset:
@@ -10,8 +12,10 @@ class Preset:
     survivors: tuple[int, ...]  # how many hypotheses go into each further refinement step
     resting: int = 0  # how many more a doubtful part gets once the plane that it rests on is known
 
-    def for_bare_mesh(self) -> "Preset":
+    def suited_to(self, mesh: Mesh) -> "Preset":
         """Without colour, more views look alike."""
+        if mesh.has_colour:
+            return self
         more = [round(1.6 * count) for count in (self.templates, self.matched, *self.survivors)]
         return Preset(more[0], more[1], tuple(more[2:]), self.resting)
 

@@ -36,7 +36,7 @@ def propose(prepared: Prepared, taps: Taps, window: Window, preset: Preset) -> P
     box, and so rescue those that cover only the visible part.
     """
     gallery, part = prepared.gallery, prepared.part
-    preset = preset if part.mesh.has_colour else preset.for_bare_mesh()
+    preset = preset.suited_to(part.mesh)
     query = gallery.describe(prepared.extractor.descriptors(taps)[0])
     if prepared.learned:
         learned = prepared.learned.scores(taps)

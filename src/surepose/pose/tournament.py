@@ -28,7 +28,7 @@ class Tournament:
     network: FlowNet | None = None
 
     def best_fit(self, hypotheses: Sequence[Pose], preset: Preset) -> Fit | None:
-        preset = preset if self.part.mesh.has_colour else preset.for_bare_mesh()
+        preset = preset.suited_to(self.part.mesh)
         fits, early = self.step(hypotheses[:FAVOURITES]), []
         # A bare mesh looks sure in wrong poses too, so all of its hypotheses are heard.
         if fits and fits[0].doubt < HOPEFUL_DOUBT and self.part.mesh.has_colour:
@@ -46,7 +46,7 @@ class Tournament:
 
     def step(self, poses: Sequence[Pose]) -> list[Fit]:
         """The least doubtful first."""
-        return _by_doubt(list(filter(None, refine_once(self.photo, self.part.mesh, poses, self.network))))
+        return _by_doubt(list(filter(None, refine_once(self.photo, self.part.sketch, poses, self.network))))
 
     def rounds(
         self, fits: list[Fit], survivors: Sequence[int], restart: Callable[[Fit], Pose] = lambda fit: fit.pose

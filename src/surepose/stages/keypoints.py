@@ -43,7 +43,7 @@ def find_keypoints(
         if "digest" not in (record := records[photo_key(entry)]):
             continue
         photo = open_photo(entry)
-        record["signals"], K = photo_signals(photo.image), photo.camera.K
+        record["signals"], K = photo_signals(photo), photo.camera.K
         for found in [*record["detections"].values(), *record.get("alone", {}).values()]:
             if "fit" not in found:
                 continue
