@@ -25,7 +25,7 @@ from surepose.io.ply_writer import write_ply
 from surepose.io.truth import read_truth
 from surepose.render.board_scenes import CAMERA, SIZE
 from surepose.render.shapes import PARTS
-from surepose.uncertainty.pose_bound import twin_errors
+from surepose.uncertainty.pose_bound import nearest_twins_error, twin_errors
 
 MESH, CAMERA_FILE, EPSILON = "part.ply", "camera.yaml", 0.1
 
@@ -53,7 +53,7 @@ def labels(sets) -> None:
                 found = twin_errors(
                     part, made[placement["scene_id"], photo["im_id"]][0].pose, camera @ on_board
                 )
-                errors.append(found[found[:, 4].argmin(), :2])
+                errors.append(nearest_twins_error(found))
         print(f"{out}: {len(errors)} labels; error in deg and mm: median {np.median(errors, 0).round(3)},")
         print(f"  worst {np.max(errors, 0).round(3)}; stated {record['precision']['1']};")
         print(f"  sizes {[placement['size'] for placement in record['placements']]}")
@@ -83,7 +83,7 @@ def true_box(part, truth: Pose):
 
 def checked(part, pose: Pose, bound: Bound | None, truth: Pose) -> dict:
     errors = twin_errors(part, pose, truth)
-    row = dict(zip(("error_deg", "error_mm"), errors[errors[:, 4].argmin()]))
+    row = dict(zip(("error_deg", "error_mm"), nearest_twins_error(errors)))
     if bound:
         row |= {
             "bound_deg": bound.rotation_deg,

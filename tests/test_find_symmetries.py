@@ -68,7 +68,7 @@ def test_exact_group(name, pose):
     solid, order, axes = SHAPES[name]
     found = find_symmetries(meshed(solid()).moved(pose))
     assert (len(found.exact.discrete) + 1, len(found.exact.axes)) == (order, axes), found.description
-    assert found.is_sphere == (name == "sphere")
+    assert found.description.startswith("a sphere") == (name == "sphere")
     assert len(found.near) <= 12
 
 

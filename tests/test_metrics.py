@@ -4,10 +4,12 @@ from conftest import SHARED, needs_real_data
 from scipy.spatial.transform import Rotation
 
 from surepose.commands.score import accuracy_of
+from surepose.errors import InputError
 from surepose.evaluation.errors import pose_errors
 from surepose.evaluation.recall import _match
 from surepose.evaluation.summaries import median_over_targets
 from surepose.geometry.poses import Pose
+from surepose.io.bop_results import read_poses
 from surepose.render.scenes import K
 from surepose.render.shapes import PARTS
 
@@ -24,6 +26,29 @@ def test_peers_score_as_in_bop_toolkit(peer, expected):
     assert list(overall[["ar_mssd", "ar_mspd", "projection_5px", "acc15"]]) == pytest.approx(
         expected, abs=1e-5
     )
+
+
+ROW = "2,3,5,0.5,1 0 0 0 1 0 0 0 1,10 20 900,-1"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"scene_id,im_id,obj_id,score,R,t,time\n{ROW}\n",
+        f"\ufeffOur poses\r\n\r\nScene ID;IM_ID;obj_id;Score;r;T;time\r\n{ROW.replace(',', ';')}\r\n;;;\r\n",
+        ROW,
+    ],
+)
+def test_results_read_the_same_however_they_were_saved(tmp_path, text):
+    (path := tmp_path / "poses.csv").write_bytes(text.encode())
+    identity = "1.0 0.0 0.0 0.0 1.0 0.0 0.0 0.0 1.0"
+    assert read_poses(path).to_numpy().tolist() == [[2, 3, 5, 0.5, identity, "10.0 20.0 900.0"]]
+
+
+def test_a_broken_result_is_named_by_its_line(tmp_path):
+    (path := tmp_path / "poses.csv").write_text(f"{ROW}\n{ROW.replace('10 20', '10')}")
+    with pytest.raises(InputError, match="line 2: `t` must have 3 numbers"):
+        read_poses(path)
 
 
 def test_a_shift_is_every_length_error():

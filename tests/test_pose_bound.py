@@ -18,19 +18,8 @@ SPREADS = np.array([0.01, 0.01, 0.005, 0.5, 0.5, 4])
 
 def part_named(name, point=(0, 0, 0)):
     mesh, symmetries = PARTS[name]()
-    return Part(
-        "",
-        mesh,
-        mesh,
-        "",
-        "",
-        np.zeros(3),
-        mesh.hull,
-        symmetries,
-        np.zeros((0, 4, 4)),
-        "",
-        np.array(point, float),
-    )
+    near, point = np.zeros((0, 4, 4)), np.array(point, float)
+    return Part("", mesh, mesh, "", "", np.zeros(3), mesh.hull, symmetries, near, "", point)
 
 
 def simulated(part, rng):

@@ -34,7 +34,7 @@ def test_the_scores_are_those_of_this_version():
     label = Pose(Rotation.from_rotvec([0.3, 0, 0]).as_matrix() @ shown.R, shown.t + np.array([10, 0, 80]))
     scores = [score(part, seen, method, label) for method in METHODS]
     on_table = Plane(unit(np.array([0, -1.0, -1])), shown.t + np.array([0, 32, 32])).settled(part.mesh, fit)
-    assert SCORING_VERSION == 2
+    assert SCORING_VERSION == 3
     assert scores == pytest.approx([22.84, 8.82, 939], rel=0.08)
     assert score(part, on_table.observed(K), "pose", label) == pytest.approx(23.6, rel=0.08)
     assert fit.suspicion == pytest.approx(-3.18, abs=0.1)

@@ -96,5 +96,5 @@ def test_a_part_is_not_found_on_the_side_of_one_that_fits_better(monkeypatch):
         1: attempt(2, photo, plate, Pose(shown.R, 1.4 * shown.t)),
     }
     monkeypatch.setattr("surepose.pose.found.MIN_EVIDENCE", -9)
-    assert [each.is_found for each in confirmed(attempts, rivals=False).values()] == [True, True]
-    assert [each.is_found for each in confirmed(attempts, rivals=True).values()] == [True, False]
+    assert [each.is_found for each in confirmed(attempts).values()] == [True, True]
+    assert [each.is_found for each in confirmed(attempts, attempts.values()).values()] == [True, False]

@@ -52,7 +52,7 @@ def flange(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def trained_file(flange):
-    return training.train_part(Store(), *flange, LITTLE)
+    return training.PartTraining(Store(), *flange, LITTLE).finished()
 
 
 def test_a_head_finds_its_part_far_from_the_optical_axis(flange, trained_file):
@@ -99,17 +99,17 @@ def test_all_twins_have_one_canonical_pose(name):
 
 
 def test_a_killed_training_resumes_to_the_same_file(flange, tmp_path, monkeypatch):
-    undisturbed = training.train_part(Store(tmp_path / "undisturbed"), *flange, LEAST)
+    undisturbed = training.PartTraining(Store(tmp_path / "undisturbed"), *flange, LEAST).finished()
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     loss, lives = head.head_loss, iter(range(2))
     monkeypatch.setattr(head, "head_loss", lambda *given: (next(lives), loss(*given))[1])
     with pytest.raises(StopIteration):
-        training.train_part(Store(tmp_path), *flange, LEAST)
+        training.PartTraining(Store(tmp_path), *flange, LEAST).finished()
     lives = iter(range(1))
     monkeypatch.setattr(training, "rendered_examples", lambda *_: pytest.fail("rendered again"))
-    resumed = training.train_part(Store(tmp_path), *flange, LEAST)
+    resumed = training.PartTraining(Store(tmp_path), *flange, LEAST).finished()
     assert read_trained(resumed).key == read_trained(undisturbed).key
-    assert training.train_part(Store(tmp_path), *flange, LEAST) == resumed
+    assert training.PartTraining(Store(tmp_path), *flange, LEAST).finished() == resumed
     assert not resumed.with_suffix(".work").exists()
 
 
@@ -121,7 +121,7 @@ def test_the_key_follows_what_was_learnt(flange):
         (part, templates, keypoints + 1, LITTLE),
         (replace(part, symmetries=Symmetries()), templates, keypoints, LITTLE),
     ]
-    assert len({training.trained_path(Store(), extractor, *each) for each in variants}) == len(variants)
+    assert len({training.PartTraining(Store(), extractor, *each).path for each in variants}) == len(variants)
 
 
 @pytest.mark.parametrize(

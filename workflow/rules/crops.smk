@@ -49,6 +49,7 @@ else:
             source=value(config["boxes"]),
             min_score=config["min_box_score"],
             labels=box_labels,
+            store=value(PLAN.store),
             rerun_on=watched("boxes", "boxes", labels=config["boxes"] in TRUE_BOXES),
         script:
             "../scripts/choose_boxes.py"

@@ -7,9 +7,9 @@ import pandas as pd
 from surepose.errors import InputError
 from surepose.evaluation.recall import models_of, score_targets
 from surepose.evaluation.summaries import accuracy_by_object
+from surepose.io.bop_results import read_poses
 from surepose.io.config import defaults
 from surepose.io.dataset import list_dataset
-from surepose.io.tables import read_poses
 from surepose.io.truth import read_truth
 
 

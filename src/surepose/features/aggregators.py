@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from surepose.errors import InputError
-from surepose.features.devices import placement
+from surepose.features.devices import mixed_precision, placement
 from surepose.features.extractor import resized
 from surepose.features.reduction import Taps
 from surepose.io.weights_file import read_weights, write_weights
@@ -79,8 +79,7 @@ class Aggregator(nn.Module):
 
     def forward(self, taps: Taps) -> Tensor:
         """(B, SIDE * SIDE, channels), of unit length."""
-        device, dtype = placement()
-        with torch.autocast(device.type, torch.bfloat16, enabled=dtype != torch.float32):
+        with mixed_precision():
             maps = [encoder(tap) for encoder, tap in zip(self.encoders, taps, strict=True)]
         maps = [each.float() for each in maps]
         if self.weigher is not None:

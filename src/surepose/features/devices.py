@@ -19,6 +19,12 @@ def placement() -> tuple[torch.device, torch.dtype]:
     return torch.device("cpu"), torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
+def mixed_precision() -> torch.autocast:
+    """For networks whose weights stay in float32."""
+    device, dtype = placement()
+    return torch.autocast(device.type, torch.bfloat16, enabled=dtype != torch.float32)
+
+
 def frozen_linear(weight: Tensor, bias: Tensor, gelu: bool = False) -> Layer:
     weight, bias = weight.to(*placement()), bias.to(*placement())
     if not _has_onednn():
@@ -26,6 +32,13 @@ def frozen_linear(weight: Tensor, bias: Tensor, gelu: bool = False) -> Layer:
     packed = torch.ops.mkldnn._reorder_linear_weight(weight, USUAL_ROWS)
     after: tuple[object, ...] = ("gelu", [], "none") if gelu else ("none", [], "")
     return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, *after)
+
+
+def dot_products(rows: Tensor, others: Tensor) -> Tensor:
+    """`rows @ others.T`."""
+    if _has_onednn():
+        return torch.ops.mkldnn._linear_pointwise(rows, others, None, "none", [], "")
+    return rows @ others.T
 
 
 class FrozenConvRelu(nn.Module):

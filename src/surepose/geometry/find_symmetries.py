@@ -22,11 +22,6 @@ class FoundSymmetries:
     near: Array  # (n, 4, 4), best fit first; `pose.matrix @ near[i]` looks almost like `pose`
     description: str
 
-    @property
-    def is_sphere(self) -> bool:
-        """No list holds all of a sphere's symmetries: its orientation, and a bound on that, mean nothing."""
-        return len(self.exact.axes) > 1
-
 
 def find_symmetries(mesh: Mesh) -> FoundSymmetries:
     """In the mesh's frame. Give the mesh as read: simplifying it can break an exact symmetry."""

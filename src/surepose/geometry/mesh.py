@@ -8,7 +8,14 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.distance import cdist
 
 from surepose.geometry.poses import Array, Pose, unit
-from surepose.geometry.topology import components, next_corner, shared_edges, weld, winding_signs
+from surepose.geometry.topology import (
+    area_vectors,
+    components,
+    next_corner,
+    shared_edges,
+    weld,
+    winding_signs,
+)
 
 SHARP_EDGE_DEG = 40.0
 
@@ -58,7 +65,7 @@ def corner_normals(vertices: Array, faces: Array) -> Array:
     """
     corners = vertices[faces]
     edges = (corners[:, [1, 2, 0]] - corners).astype(np.float32)
-    crossed = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    crossed = area_vectors(corners)
     areas = np.linalg.norm(crossed, axis=1)
     flat = np.where(areas[:, None] > 0, unit(crossed), [0, 0, 1]).astype(np.float32)
     angles = np.arctan2(areas[:, None], -np.einsum("fci,fci->fc", edges, edges[:, [2, 0, 1]]))

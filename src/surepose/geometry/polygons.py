@@ -3,6 +3,7 @@
 import numpy as np
 
 from surepose.geometry.poses import Array
+from surepose.geometry.topology import area_vectors
 
 
 def triangulate(vertices: Array, indices: Array, sizes: Array) -> tuple[Array, Array]:
@@ -18,7 +19,7 @@ def triangulate(vertices: Array, indices: Array, sizes: Array) -> tuple[Array, A
 
     # A fan is right unless one of its triangles is turned over, as in most concave outlines.
     corners = vertices[indices[triangles]]
-    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    normals = area_vectors(corners)
     facing = np.stack([np.bincount(polygon, column, len(sizes)) for column in normals.T], axis=1)
     for concave in np.unique(polygon[(normals * facing[polygon]).sum(1) < 0]):
         outline = vertices[indices[starts[concave] : starts[concave] + sizes[concave]]]

@@ -7,6 +7,7 @@ from scipy.spatial import ConvexHull
 
 from surepose.geometry.mesh import Mesh, farthest_points
 from surepose.geometry.poses import Array, unit
+from surepose.geometry.topology import area_vectors
 
 HULL_POINTS = 500
 BUMP_DEG = 12.0  # a part tips over smaller bumps, which are mostly a scan's noise
@@ -18,7 +19,7 @@ MOST_RESTS = 12
 def resting_ups(mesh: Mesh) -> Array:
     """(n, 3): the model's direction that points up in each firm rest, the lowest first."""
     corners = mesh.vertices[mesh.faces]
-    areas = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1)
+    areas = np.linalg.norm(area_vectors(corners), axis=1)
     # An open mesh has no volume, so the centre is that of the surface.
     points = mesh.hull[farthest_points(mesh.hull, HULL_POINTS)] - areas @ corners.mean(1) / areas.sum()
     facets = ConvexHull(points, qhull_options="QJ").equations

@@ -9,7 +9,7 @@ from surepose.geometry.face_tree import FaceTree, Nearest
 from surepose.geometry.mesh import Mesh
 from surepose.geometry.poses import Array, Pose, unit
 from surepose.geometry.surface import interpolate, spread_by_area, surface_colours
-from surepose.geometry.topology import weld
+from surepose.geometry.topology import area_vectors, weld
 
 EXACT_GAP = 3e-4
 MAX_FACET_GAP = 2.5e-3  # allowed on top where facets stand for a curve; a disc of 32 facets needs 2.4e-3
@@ -37,7 +37,7 @@ class SelfOverlap:
     def __init__(self, mesh: Mesh) -> None:
         self.mesh = mesh
         corners = mesh.vertices[mesh.faces]
-        crossed = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+        crossed = area_vectors(corners)
         areas = np.linalg.norm(crossed, axis=1)
         self.centre = areas @ corners.mean(1) / areas.sum()
         self.vertices = mesh.vertices - self.centre

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from surepose.geometry.poses import Array, nearest_rotation, unit
 from surepose.geometry.self_overlap import SelfOverlap
+from surepose.geometry.topology import area_vectors
 
 EQUAL_MOMENTS = 0.8  # moments closer than this ratio say little about where the axes are
 MAX_SIDES = 20  # an icosahedron's
@@ -65,7 +66,7 @@ def _hull_sides(vertices: Array) -> tuple[Array, Array]:
     points = vertices[:: len(vertices) // 20_000 + 1]
     hull = ConvexHull(points, qhull_options="QJ")
     corners = points[hull.simplices]
-    crossed = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    crossed = area_vectors(corners)
     areas = np.linalg.norm(crossed, axis=1) / 2
     normals = unit(crossed) * np.sign((crossed * hull.equations[:, :3]).sum(1, keepdims=True))
     left = areas.copy()

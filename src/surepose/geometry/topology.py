@@ -49,6 +49,11 @@ def shared_edges(faces: Array) -> tuple[Array, Array, Array]:
     return first, second, start[first] != start[second]
 
 
+def area_vectors(corners: Array) -> Array:
+    """For triangles (F, 3, 3): along each one's normal, and twice as long as its area."""
+    return np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+
+
 def next_corner(corners: Array) -> Array:
     return corners + np.where(corners % 3 == 2, -2, 1).astype(corners.dtype)
 

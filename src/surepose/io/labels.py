@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from surepose.errors import InputError
 from surepose.io.bop import reading
 
 FILE_NAME = "labels.json"
+FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -22,4 +24,6 @@ class LabelPrecision:
 def read_label_precision(path: Path) -> dict[int, LabelPrecision]:
     """By object id."""
     with reading(path, "a labels.json that surepose wrote") as document:
+        if document.get("version", 1) > FORMAT_VERSION:
+            raise InputError(f"{path}: has format {document['version']}, from a later surepose. Upgrade.")
         return {int(obj_id): LabelPrecision(**each) for obj_id, each in document["precision"].items()}

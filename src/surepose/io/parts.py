@@ -31,19 +31,8 @@ def part_of(store: Store, entry: ObjectEntry) -> Part:
     point = np.zeros(3) if entry["point"] is None else np.array(entry["point"]) - centre
     source = digest(entry["digest"], float(np.format_float_positional(record["extent"], 4, fractional=False)))
     key = digest(record["mesh_key"], sketch.vertices, symmetries.transforms, near)
-    return Part(
-        key,
-        mesh,
-        sketch,
-        record["mesh_key"],
-        source,
-        centre,
-        record["hull"],
-        symmetries,
-        near,
-        description,
-        point,
-    )
+    mesh_key, hull = record["mesh_key"], record["hull"]
+    return Part(key, mesh, sketch, mesh_key, source, centre, hull, symmetries, near, description, point)
 
 
 def _read(path: Path, units: str | None) -> Record:
@@ -55,9 +44,11 @@ def _read(path: Path, units: str | None) -> Record:
     centred = in_file.moved(Pose.shift(-in_file.centre))
     reduced, found = simplified(centred, MAX_FACES), find_symmetries(centred)
     fields, sketch = _fields(reduced), simplified(reduced, SKETCH_FACES)
+    # A texture's print is worth more than the time, where its seams allow no fewer faces.
+    has_sketch = sketch is not reduced and len(sketch.textures) == len(reduced.textures)
     return {
         "mesh": fields,
-        "sketch": None if sketch is reduced else _fields(sketch),
+        "sketch": _fields(sketch) if has_sketch else None,
         "mesh_key": digest(fields),
         "symmetries": {"exact": asdict(found.exact), "near": found.near, "description": found.description},
         "centre": in_file.centre,
@@ -71,4 +62,5 @@ def _fields(mesh: Mesh) -> Record:
 
 
 def _mesh(fields: Record) -> Mesh:
-    return Mesh(**fields | {"textures": tuple(fields["textures"].values())})
+    textures: Record = {"textures": tuple(fields["textures"].values())}
+    return Mesh(**fields | textures)

@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from surepose.errors import InputError
 from surepose.geometry.poses import Pose
 from surepose.geometry.ros import quaternion_and_metres
 from surepose.io.bop import spaced
@@ -28,13 +27,6 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 def read_table(path: Path) -> pd.DataFrame:
     text = dict.fromkeys(USER_TEXT_COLUMNS, str)
     return pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""], float_precision="round_trip")
-
-
-def read_poses(path: Path) -> pd.DataFrame:
-    table = read_table(path)
-    if missing := [column for column in POSE_COLUMNS if column not in table]:
-        raise InputError(f"{path}: has no column `{missing[0]}`. BOP's header is {','.join(POSE_COLUMNS)}.")
-    return table
 
 
 def pose_cells(pose: Pose) -> dict[str, str]:

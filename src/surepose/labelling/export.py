@@ -14,7 +14,7 @@ from surepose.geometry.crops import box_around
 from surepose.geometry.part import Part
 from surepose.geometry.poses import Pose
 from surepose.io.files import write_json
-from surepose.io.labels import FILE_NAME, LabelPrecision
+from surepose.io.labels import FILE_NAME, FORMAT_VERSION, LabelPrecision
 from surepose.io.mesh_files import mesh_files
 from surepose.io.ply_writer import write_ply
 from surepose.labelling.session import Scene, Session
@@ -71,6 +71,7 @@ def write_scenes(folder: Path, session: Session, part: Part, precision: LabelPre
     write_json(
         folder / FILE_NAME,
         {
+            "version": FORMAT_VERSION,
             "made_by": "surepose label: model-labelled",
             "square_mm": session.board.square_mm,
             "precision": {1: asdict(precision)},

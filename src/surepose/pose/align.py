@@ -37,7 +37,7 @@ def aligned(photo: Photo, mesh: Mesh, fit: Fit) -> Fit:
 
 def sharpened(photo: Photo, mesh: Mesh, fit: Fit) -> Fit:
     """An aligned `fit`, aligned again in larger windows while the photo has the pixels for them."""
-    for size in SIZES[1:]:
+    for size in SIZES[1:] if _trust(fit) > LEAST_TRUST else SIZES[1:2]:  # a scan has no finer edges
         has_pixels = size <= MOST_ZOOM * side_in_photo(photo, mesh, fit.pose)
         if has_pixels and (view := edge_view(photo, mesh, fit.pose, size)):
             fit = _fitted(view, fit, _trust(fit))

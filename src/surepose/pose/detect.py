@@ -1,12 +1,14 @@
 """Finding a part with no box given: dense features propose boxes, and the refiner confirms them."""
 
 import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from surepose.geometry.crops import Box, Photo, box_around
+from surepose.geometry.poses import Array
 from surepose.pose.boxes import box_fault
 from surepose.pose.fit import Fit
 from surepose.pose.prepared import Prepared
@@ -17,7 +19,10 @@ from surepose.pose.voting import Level, candidate_boxes, survey
 
 MAX_CANDIDATES = 100
 GLANCE = Preset(templates=2, matched=2, survivors=(2, 1))
-HOPELESS_DOUBT, PROMISING_DOUBT = 1.8, 0.5
+PROMISING_DOUBT, CERTAIN_DOUBT = 0.5, 0.0
+# After each step of a glance. Once the part is certain, no best guess is needed, and only copies matter.
+HOPELESS_DOUBTS, HOPELESS_FOR_COPY = (1.8, 1.8), (1.3, 0.7)
+MIDDLE = 0.6  # of a box's width and height
 
 
 class Search(NamedTuple):
@@ -47,8 +52,12 @@ def detect(photo: Photo, prepared: Prepared) -> list[Box]:
             break
         if any(_is_same(candidate, box) for box, doubt in doubts.items() if doubt < search.sure_doubt):
             continue
+        certain = [box for box, doubt in doubts.items() if doubt < min(CERTAIN_DOUBT, search.sure_doubt)]
+        if any(_is_centred_on(candidate, box) for box in certain):
+            continue
         failures += 1
-        if not (fit := _glance(photo, prepared, candidate)):
+        hopeless = HOPELESS_FOR_COPY if certain else HOPELESS_DOUBTS
+        if not (fit := _glance(photo, prepared, candidate, hopeless)):
             continue
         box = box_around(photo.camera.pixels(fit.pose.apply(prepared.part.hull)))
         same = [doubt for other, doubt in doubts.items() if _is_same(box, other)]
@@ -66,19 +75,28 @@ def detect(photo: Photo, prepared: Prepared) -> list[Box]:
     ]
 
 
+def _offset(one: Box, other: Box) -> Array:
+    return np.add(one[:2], np.divide(one[2:], 2)) - np.add(other[:2], np.divide(other[2:], 2))
+
+
 def _is_same(one: Box, other: Box) -> bool:
     """Whether they would give nearly one crop."""
-    offset = np.add(one[:2], np.divide(one[2:], 2)) - np.add(other[:2], np.divide(other[2:], 2))
     smaller, larger = sorted([max(one[2:]), max(other[2:])])
-    return bool(np.linalg.norm(offset) < 0.2 * larger and larger < 1.35 * smaller)
+    return bool(np.linalg.norm(_offset(one, other)) < 0.2 * larger and larger < 1.35 * smaller)
 
 
-def _glance(photo: Photo, prepared: Prepared, box: Box) -> Fit | None:
+def _is_centred_on(candidate: Box, box: Box) -> bool:
+    """A part's own cells also vote for larger and smaller boxes around it."""
+    return bool((np.abs(_offset(candidate, box)) < np.multiply(box[2:], MIDDLE / 2)).all())
+
+
+def _glance(photo: Photo, prepared: Prepared, box: Box, hopeless: Sequence[float]) -> Fit | None:
     if box_fault(photo, box):
         return None
     tournament = Tournament(photo, prepared.part, prepared.refiner)
     fits = tournament.step(propose_in_box(photo, prepared, box, GLANCE).hypotheses)
-    for count in GLANCE.survivors:
-        if fits and fits[0].doubt < HOPELESS_DOUBT:
-            fits = tournament.rounds(fits, [count])
+    for count, limit in zip(GLANCE.survivors, hopeless, strict=True):
+        if not fits or fits[0].doubt >= limit:
+            break
+        fits = tournament.rounds(fits, [count])
     return fits[0] if fits else None

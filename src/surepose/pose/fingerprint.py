@@ -18,7 +18,7 @@ from surepose.io.store import Record, Store
 from surepose.pose.shipped import REFINER_WEIGHTS
 
 # Raise this with any change that moves the scores. tests/test_scoring_version.py notices most such changes.
-SCORING_VERSION = 2
+SCORING_VERSION = 3
 KEYPOINT_SOURCES = {"matches": "dense matches", "head": "trained head"}
 SCORING_SETTINGS = (
     "preset",

@@ -4,11 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from surepose.features.devices import dot_products
 from surepose.features.extractor import CELL_CENTRES, GRID
 from surepose.geometry.poses import Array
 from surepose.pose.gallery import MAX_CELLS, Gallery
 
-SKIM_CELLS = 20
+SKIM_CELLS, SKIM_DIMENSIONS = 16, 28
 SHORTLIST = 64
 DISPLACEMENT_PENALTY = 1.0  # in cosine, per squared side of the crop
 
@@ -22,10 +23,8 @@ def cell_similarities(
     # Four more dimensions let the one product give the penalty too.
     template_side = torch.cat([2 * places, -squares, -ones], 1).to(query)[gallery.cells[templates, :count]]
     crop_side = torch.cat([places, ones, squares], 1).to(query)
-    return (
-        torch.cat([gallery.descriptors[templates, :count], template_side], 2)
-        @ torch.cat([query, crop_side], 1).T
-    )
+    descriptors = gallery.descriptors[templates, :count, : query.shape[1]]
+    return dot_products(torch.cat([descriptors, template_side], 2), torch.cat([query, crop_side], 1))
 
 
 def _mean_best_match(similarities: Tensor, counts: Array) -> Array:
@@ -34,8 +33,9 @@ def _mean_best_match(similarities: Tensor, counts: Array) -> Array:
 
 
 def skim(gallery: Gallery, query: Tensor) -> Array:
-    """A cheap score for every template, from a few of its cells."""
-    blocks = [slice(start, start + 128) for start in range(0, len(gallery.counts), 128)]
+    """A cheap score for every template, from a few of its cells and their main directions."""
+    query = query[:, :SKIM_DIMENSIONS]
+    blocks = [slice(start, start + 256) for start in range(0, len(gallery.counts), 256)]
     return np.concatenate(
         [
             _mean_best_match(cell_similarities(gallery, query, b, SKIM_CELLS), gallery.counts[b])

@@ -1,5 +1,6 @@
 """The parts in one photo, estimated together: the sure ones show the table, and that helps the others."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -39,15 +40,16 @@ class Attempt:
 
     @cached_property
     def as_guess(self) -> "Attempt":
+        """Always the same object, so that two choices of attempts can be compared."""
         return replace(self, is_found=False)
 
 
-def confirmed(attempts: dict[int, Attempt], rivals: bool) -> dict[int, Attempt]:
+def confirmed(attempts: dict[int, Attempt], rivals: Iterable[Attempt] = ()) -> dict[int, Attempt]:
     """Of a search's attempts, each part's finds or else its best guess.
 
-    With `rivals`, a part is not found where another one fits far better, as a plate on a block's side.
+    A part is not found where one of the found `rivals` fits far better, as a plate on a block's side.
     """
-    finds = [each for each in confirmed(attempts, False).values() if each.is_found] if rivals else []
+    finds = [each for each in rivals if each.is_found]
     chosen: dict[int, Attempt] = {}
     for obj_id in dict.fromkeys(each.obj_id for each in attempts.values()):
         own = [number for number, each in attempts.items() if each.obj_id == obj_id]

@@ -17,6 +17,7 @@ from surepose.pose.refine import refine_once
 FAVOURITES = 3  # hypotheses that are tried before the rest
 HOPEFUL_DOUBT, SURE_DOUBT = 0.8, -1.0  # after a favourite's first step, and its last
 CONTENDING = 0.7  # in doubt: a finalist that is further behind the leader cannot win on its edges
+FOLLOWED_STEPS, FOLLOWED_DOUBT, AT_REST_DEG = 7, -0.7, 1.0
 SAME_DEG = 4.0
 FLAT = 0.3  # what is seen of a part is flat if it is this thin for its width
 
@@ -32,7 +33,7 @@ class Tournament:
         fits, early = self.step(hypotheses[:FAVOURITES]), []
         # A bare mesh looks sure in wrong poses too, so all of its hypotheses are heard.
         if fits and fits[0].doubt < HOPEFUL_DOUBT and self.part.mesh.has_colour:
-            early, fits = self.rounds(fits, (1, 1)), fits[1:]
+            early, fits = [self._followed(fits[0])], fits[1:]
         if not early or (early[0].doubt > SURE_DOUBT and len(hypotheses) > FAVOURITES):
             fits = self.rounds(_by_doubt(fits + self.step(hypotheses[FAVOURITES:])), preset.survivors)
             early = _by_doubt(early + fits)
@@ -61,6 +62,15 @@ class Tournament:
 
     def finished(self, winner: Fit) -> Fit:
         return sharpened(self.photo, self.part.mesh, winner).thinned()
+
+    def _followed(self, fit: Fit) -> Fit:
+        """Until it comes to rest. The network is sure of a printed part while that still turns."""
+        for number in range(FOLLOWED_STEPS):
+            before, fit = fit, self.rounds([fit], [1])[0]
+            is_at_rest = angle_between(before.pose.R, fit.pose.R) < AT_REST_DEG
+            if number and (is_at_rest or fit.doubt > FOLLOWED_DOUBT):
+                break
+        return fit
 
     def _distinct(self, fits: list[Fit]) -> list[Fit]:
         """Hypotheses that have met need not both go on."""

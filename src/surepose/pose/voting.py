@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from surepose.features.dense import dense_descriptors
-from surepose.features.devices import placement
+from surepose.features.devices import dot_products, placement
 from surepose.features.extractor import GRID, Extractor
 from surepose.geometry.crops import BOX_PADDING, Box
 from surepose.geometry.poses import Array
@@ -52,7 +52,9 @@ def survey(extractor: Extractor, image: Array) -> list[Level]:
         grid = dense_descriptors(extractor, image, cells_along)
         (rows, columns, _), cells = grid.shape, grid.flatten(0, 1)
         variances, directions = torch.linalg.eigh(torch.cov(cells.T))
-        whitening = (directions * (variances + variances.mean() + 1e-9) ** -0.5).to(*placement())
+        whitening = (
+            (directions * (variances + variances.mean() + 1e-9) ** -0.5).T.to(*placement()).contiguous()
+        )
         cell = np.divide(image.shape[1::-1], (columns, rows)) / max(image.shape[:2])
         places = (np.indices((rows, columns)).reshape(2, -1).T[:, ::-1] + 0.5) * cell
         colours = cv2.resize(image, (columns, rows), interpolation=cv2.INTER_AREA).reshape(-1, 3)
@@ -62,7 +64,7 @@ def survey(extractor: Extractor, image: Array) -> list[Level]:
 
 
 def _whitened(cells: Tensor, mean: Tensor, whitening: Tensor) -> Tensor:
-    return F.normalize((cells - mean).to(whitening) @ whitening, dim=1)
+    return F.normalize(dot_products((cells - mean).to(whitening), whitening), dim=1)
 
 
 def candidate_boxes(
@@ -112,7 +114,7 @@ def _tally_matches(tallies: Array, level: Level, gallery: Gallery, chance: Array
     heard = np.argsort(-chance, kind="stable")[: round(HEARD_SHARE * count)]
     cells = level.descriptors[np.r_[heard, np.linspace(0, count - 1, QUIET_SAMPLE).astype(int)]]
     words = _whitened(gallery.words, level.mean, level.whitening)
-    likeness = (cells @ words.T).float().cpu().numpy().reshape(len(cells), VOTES_PER_CELL, -1)
+    likeness = dot_products(cells, words).float().cpu().numpy().reshape(len(cells), VOTES_PER_CELL, -1)
     word = likeness.argmax(2)
     similarity = np.take_along_axis(likeness, word[..., None], 2)[..., 0]
     word = (word + np.arange(VOTES_PER_CELL) * likeness.shape[2])[: len(heard)]

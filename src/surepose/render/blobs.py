@@ -5,6 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from surepose.geometry.mesh import Mesh
 from surepose.geometry.poses import Array, unit
+from surepose.geometry.topology import area_vectors
 from surepose.render.patterns import random_colour
 
 RADIUS_MM = 75.0
@@ -68,6 +69,6 @@ def _faces(pieces: int) -> Array:
 
 def _smooth_normals(vertices: Array, faces: Array) -> Array:
     corners = vertices[faces]
-    crossed = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    crossed = area_vectors(corners)
     summed = np.stack([np.bincount(faces.ravel(), part.repeat(3)) for part in crossed.T], 1)
     return unit(summed).astype(np.float32)[faces]

@@ -11,6 +11,7 @@ from surepose.geometry.board import PAPERS
 from surepose.geometry.cameras import Camera
 from surepose.geometry.mesh import Mesh, corner_normals
 from surepose.geometry.poses import Array, Pose, project, unit
+from surepose.geometry.topology import area_vectors
 from surepose.geometry.views import look_from
 from surepose.render.patterns import clutter_picture
 from surepose.render.raster import Light, draw
@@ -29,7 +30,7 @@ def resting_pose(mesh: Mesh, rng: np.random.Generator) -> Pose:
     """In the board's frame, near its middle, on a face of the hull that is picked by its area."""
     hull = ConvexHull(mesh.hull)
     corners = mesh.hull[hull.simplices]
-    areas = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1)
+    areas = np.linalg.norm(area_vectors(corners), axis=1)
     down = hull.equations[rng.choice(len(areas), p=areas / areas.sum()), :3]
     spin = Rotation.from_rotvec([0, 0, rng.uniform(0, 2 * np.pi)]).as_matrix()
     R = spin @ look_from(-down[None])[0]

@@ -9,6 +9,7 @@ from manifold3d import CrossSection, Manifold
 from surepose.geometry.mesh import Mesh, corner_normals
 from surepose.geometry.poses import Array, Pose
 from surepose.geometry.symmetries import Symmetries
+from surepose.geometry.topology import area_vectors
 from surepose.render.patterns import label_picture, random_colour
 
 SEGMENTS = 64
@@ -39,7 +40,7 @@ def _turned(*profile: tuple[float, float]) -> Manifold:
 def _printed(mesh: Mesh, seed: int) -> Mesh:
     """Give each of the six sides its own patch of a label."""
     corners = mesh.vertices[mesh.faces]
-    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    normals = area_vectors(corners)
     axis = np.abs(normals).argmax(1)
     within = np.take_along_axis(
         corners / np.ptp(mesh.vertices, axis=0) + 0.5, (axis[:, None, None] + [1, 2]) % 3, 2

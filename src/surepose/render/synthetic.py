@@ -50,6 +50,21 @@ def random_light(rng: np.random.Generator) -> Light:
     )
 
 
+def draw_painted(mesh: Mesh, pose: Pose, K: Array, side: int, rng: np.random.Generator) -> Surface:
+    """A mesh without colour may have any."""
+    surface = draw(mesh, pose, K, (side, side))
+    if mesh.has_colour:
+        return surface
+    return surface._replace(albedo=surface.mask[..., None] * random_colour(rng).astype(np.float32))
+
+
+def coarsened(image: Array, side: int, most_noise: float, rng: np.random.Generator) -> Array:
+    """As a noisy camera with only `side` pixels across would show it."""
+    small = cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)
+    small = small + rng.standard_normal(small.shape, np.float32) * rng.uniform(0, most_noise)
+    return cv2.resize(small, image.shape[:2], interpolation=cv2.INTER_CUBIC).clip(0, 1)
+
+
 def _paste_lump(image: Array, rng: np.random.Generator, side: float, distance: float) -> Array:
     """Paste a lump `side` pixels across at `distance` pixels from the middle, and give its mask."""
     lumps = props()[1]
@@ -68,9 +83,7 @@ def synthetic_scene(mesh: Mesh, R: Array, rng: np.random.Generator, span_mm: flo
     pose = Pose(R, np.array([0, 0, rng.uniform(3.5, 7) * mesh.diameter]))
     span = max(1.4 * mesh.diameter, span_mm)
     K, across = intrinsics(SIZE * pose.t[2] / span, SIZE), SIZE * mesh.diameter / span
-    surface = draw(mesh, pose, K, (SIZE, SIZE))
-    if not mesh.has_colour:
-        surface = surface._replace(albedo=surface.mask[..., None] * random_colour(rng).astype(np.float32))
+    surface = draw_painted(mesh, pose, K, SIZE, rng)
 
     backgrounds = props()[0]
     top, left = rng.integers(0, len(backgrounds[0]) - SIZE, 2)
@@ -87,9 +100,7 @@ def synthetic_scene(mesh: Mesh, R: Array, rng: np.random.Generator, span_mm: flo
         visible &= ~_paste_lump(image, rng, rng.uniform(0.6, 1.3) * across, rng.uniform(0.3, 0.6) * across)
 
     coarse = int(SIZE * min(rng.uniform(50, 150) / across, 1))
-    image = cv2.resize(image, (coarse, coarse), interpolation=cv2.INTER_AREA)
-    image = image + rng.standard_normal(image.shape, np.float32) * rng.uniform(0, 0.025)
-    image = cv2.resize(image, (SIZE, SIZE), interpolation=cv2.INTER_CUBIC).clip(0, 1) ** rng.uniform(0.8, 1.3)
+    image = coarsened(image, coarse, 0.025, rng) ** rng.uniform(0.8, 1.3)
     return Scene(Photo((255 * image).round().astype(np.uint8), Camera(K)), pose, surface.depth, visible)
 
 

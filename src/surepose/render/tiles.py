@@ -9,9 +9,7 @@ from scipy.spatial.transform import Rotation
 from surepose.geometry.crops import window_around
 from surepose.geometry.mesh import Mesh
 from surepose.geometry.poses import Array, Pose
-from surepose.render.patterns import random_colour
-from surepose.render.raster import draw
-from surepose.render.synthetic import props, random_light
+from surepose.render.synthetic import coarsened, draw_painted, props, random_light
 
 CELLS, CELL = 20, 14
 SIZE = CELLS * CELL
@@ -47,10 +45,7 @@ def random_tile(mesh: Mesh, rng: np.random.Generator) -> Tile:
             cut_out = cv2.resize(lump[..., [*rng.permutation(3), 3]], (int(1.2 * side),) * 2)
         owners[_paste(image, cut_out, x, y, rng)] = is_part * (len(boxes) - 1)
 
-    coarse = int(SIZE / rng.uniform(1, 2.6))
-    image = cv2.resize(image, (coarse, coarse), interpolation=cv2.INTER_AREA)
-    image = image + rng.standard_normal(image.shape, np.float32) * rng.uniform(0, 0.02)
-    image = cv2.resize(image, (SIZE, SIZE), interpolation=cv2.INTER_CUBIC).clip(0, 1)
+    image = coarsened(image, int(SIZE / rng.uniform(1, 2.6)), 0.02, rng)
     by_cell = owners.reshape(CELLS, CELL, CELLS, CELL)
     return Tile(
         (255 * image).astype(np.uint8),
@@ -63,9 +58,7 @@ def _cut_out(mesh: Mesh, side: float, rng: np.random.Generator) -> Array:
     """RGBA, with the part's box `side` pixels across."""
     pose = Pose(Rotation.random(None, rng).as_matrix(), np.array([0, 0, rng.uniform(3, 8) * mesh.diameter]))
     window = window_around(pose.apply(mesh.hull), np.eye(3), int(1.1 * side), 1.1)
-    surface = draw(mesh, pose, window.K, (window.size, window.size))
-    if not mesh.has_colour:
-        surface = surface._replace(albedo=surface.mask[..., None] * random_colour(rng).astype(np.float32))
+    surface = draw_painted(mesh, pose, window.K, window.size, rng)
     tint = rng.uniform(0.6, 1.25) * rng.uniform(0.9, 1.1, 3)
     colour = surface.shaded(random_light(rng)) * surface.mask[..., None] * tint
     return np.dstack([colour, surface.mask]).astype(np.float32)

@@ -86,8 +86,8 @@ def _refine(entry: PhotoEntry, work: Work, preset: str, detecting: bool, togethe
         if fit := tournament.best_fit(list(map(Pose.from_matrix, start["hypotheses"])), PRESETS[preset]):
             window = Window(**start["window"])
             attempts[number] = Attempt(start["obj_id"], tournament, fit, window, start["ranking"])
-    alone = confirmed(attempts, rivals=False) if detecting else attempts
-    joint = confirmed(attempts, rivals=True) if detecting and together else alone
+    alone = confirmed(attempts) if detecting else attempts
+    joint = confirmed(attempts, alone.values()) if detecting and together else alone
     joint = settled_together(joint, PRESETS[preset]) if together else joint
 
     def outcomes(chosen: dict[int, Attempt]) -> Record:

@@ -22,7 +22,7 @@ from surepose.report.selection import true_error, true_poses
 from surepose.stages.features import crop_features
 from surepose.uncertainty.bounds import SET_KINDS, is_accepted, purse_of
 from surepose.uncertainty.observation import Observation
-from surepose.uncertainty.pose_bound import twin_errors
+from surepose.uncertainty.pose_bound import nearest_twins_error, twin_errors
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def _card(
     }
     if true_pose := true_error(part, seen.pose, true_poses(part, row["obj_id"], labels))[1]:
         errors = twin_errors(part, seen.pose, true_pose)
-        card["rotation_deg"], card["translation_mm"] = errors[errors[:, 4].argmin(), :2]
+        card["rotation_deg"], card["translation_mm"] = nearest_twins_error(errors)
         card["true_outline"] = pose_path(window, part.mesh, true_pose)
     if row["is_test"] and row["status"] == "ok":
         card |= _sets_and_samples(seen, window, bounder)

@@ -9,13 +9,13 @@ from surepose.evaluation.summaries import accuracy_by_object, accuracy_by_visibi
 from surepose.io.calibration_file import Calibration, read_calibration
 from surepose.io.dataset import ObjectEntry, PhotoEntry
 from surepose.io.store import Record, Store
-from surepose.io.tables import read_poses, read_table, write_table
+from surepose.io.tables import read_table, write_table
 from surepose.io.truth import Instance, PhotoId, read_truth
 from surepose.pose.calibrated import Bounder, bounders_of
 from surepose.stages.calibrate import accepted_with_truth
 from surepose.stages.observed import observed_photos, photos_with_role
 from surepose.uncertainty.bounds import Bound, can_score, score
-from surepose.uncertainty.pose_bound import Limits, twin_errors
+from surepose.uncertainty.pose_bound import Limits, nearest_twins_error, twin_errors
 
 CHECK_COLUMNS = ["matched", "covered", "in_set", "true_rotation_deg", "true_translation_mm"]
 
@@ -29,7 +29,7 @@ def tabulate_accuracy(
     photos: list[PhotoEntry],
     labels: dict[int, str],
 ) -> None:
-    targets = score_targets(read_poses(poses), photos, read_truth(labels), models_of(objects))
+    targets = score_targets(read_table(poses), photos, read_truth(labels), models_of(objects))
     write_table(errors, targets)
     write_table(accuracy, accuracy_by_object(targets))
     write_table(visibility, accuracy_by_visibility(targets))
@@ -103,9 +103,7 @@ def _checked(
                     if threshold is not None and can_score(seen, row.method):
                         check["in_set"] = score(part, seen, row.method, pose) <= threshold
                     if errors is not None:
-                        check["true_rotation_deg"], check["true_translation_mm"] = errors[
-                            errors[:, 4].argmin(), :2
-                        ]
+                        check["true_rotation_deg"], check["true_translation_mm"] = nearest_twins_error(errors)
                     checks[index] = check
     return rows.join(pd.DataFrame(checks.values(), list(checks), CHECK_COLUMNS))
 

@@ -17,7 +17,7 @@ from surepose.stages.bounds import marked
 from surepose.stages.calibrate import accepted_with_truth
 from surepose.stages.observed import observed_photos, photos_with_role
 from surepose.uncertainty.bounds import Bound
-from surepose.uncertainty.pose_bound import Limits, twin_errors
+from surepose.uncertainty.pose_bound import Limits, nearest_twins_error, twin_errors
 
 COLUMNS = [
     *(
@@ -79,7 +79,7 @@ def collect_views(
                 row |= {"score": seen.score, **pose_cells(pose), **form_cells(pose)}
                 if true_pose := true_poses.get(outcome):
                     errors = twin_errors(bounder.part, seen.pose, true_pose)
-                    row["true_rotation_deg"], row["true_translation_mm"] = errors[errors[:, 4].argmin(), :2]
+                    row["true_rotation_deg"], row["true_translation_mm"] = nearest_twins_error(errors)
             for epsilon in config["epsilon"]:
                 if seen is None or outcome.status != "ok":
                     bound = Bound("pose", epsilon, outcome.status, outcome.message)

@@ -11,14 +11,14 @@ from scipy.spatial import KDTree
 from torch import Tensor
 from torch.nn import functional as F
 
-from surepose.features.devices import placement
+from surepose.features.devices import mixed_precision, placement
 from surepose.features.extractor import CELL_CENTRES, GRID
 from surepose.geometry.mesh import farthest_points
 from surepose.geometry.poses import Array
 from surepose.io.store import Record
 from surepose.pose.head import INPUTS, MASK_SIDE, OFF, PATCHES, Head
 from surepose.pose.patch_views import PatchViews
-from surepose.training.loop import Schedule, mixed_precision, optimise, seed_torch
+from surepose.training.loop import Schedule, optimise, seed_torch
 from surepose.training.muon import Muon
 from surepose.training.refiner import laplace_loss
 

@@ -34,11 +34,6 @@ class Schedule:
         return self.peak_rate * min((step + 1) / self.warm_up, 1, decay)
 
 
-def mixed_precision() -> torch.autocast:
-    device, dtype = placement()
-    return torch.autocast(device.type, torch.bfloat16, enabled=dtype != torch.float32)
-
-
 def seed_torch(*values: object) -> None:
     torch.manual_seed(int(digest(values)[:15], 16))
 

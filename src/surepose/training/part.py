@@ -2,7 +2,7 @@
 
 import shutil
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +23,7 @@ from surepose.training.head import prepare, train_head
 from surepose.training.head_examples import random_rotations, rendered_examples, template_examples
 from surepose.training.refiner import fine_tune
 
-RENDERS_PER_BLOCK = 250  # the most that a killed run loses
+BLOCK = 250  # renders: the most that a killed run loses
 
 
 @dataclass(frozen=True)
@@ -34,60 +34,47 @@ class Effort:
     refiner_steps: int = 400
 
 
-def trained_path(
-    store: Store,
-    extractor: Extractor,
-    part: Part,
-    templates: Templates,
-    model_keypoints: Array,
-    effort: Effort = Effort(),
-) -> Path:
-    """Where `train_part` puts its file. The stem is its key."""
-    inputs = (extractor.key, part.mesh_key, part.symmetries.discrete, part.symmetries.axes, templates.key)
-    method = (asdict(effort), file_digest(REFINER_WEIGHTS), code_digest(__name__))
-    return store.path("trained", (inputs, model_keypoints, method)).with_suffix(".safetensors")
+@dataclass(frozen=True, eq=False)
+class PartTraining:
+    store: Store
+    extractor: Extractor
+    part: Part
+    templates: Templates
+    model_keypoints: Array
+    effort: Effort = field(default_factory=Effort)
 
+    @property
+    def path(self) -> Path:
+        """Where the result goes. The stem is its key."""
+        part, symmetries = self.part, self.part.symmetries
+        inputs = (self.extractor.key, part.mesh_key, symmetries.discrete, symmetries.axes, self.templates.key)
+        method = (asdict(self.effort), file_digest(REFINER_WEIGHTS), code_digest(__name__))
+        return self.store.path("trained", (inputs, self.model_keypoints, method)).with_suffix(".safetensors")
 
-def train_part(
-    store: Store,
-    extractor: Extractor,
-    part: Part,
-    templates: Templates,
-    model_keypoints: Array,
-    effort: Effort = Effort(),
-) -> Path:
-    """The file for `read_trained`, made if it is absent or damaged. A killed run is resumed."""
-    path = trained_path(store, extractor, part, templates, model_keypoints, effort)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
-        with suppress(InputError):
-            read_trained(path)
-            return path
-        work = Store(path.with_suffix(".work"))
-        _train(path, work, extractor, part, templates, model_keypoints, effort)
-        shutil.rmtree(work.root)
-    return path
+    def finished(self) -> Path:
+        """The file for `read_trained`, made if it is absent or damaged. A killed run is resumed."""
+        path = self.path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):
+            with suppress(InputError):
+                read_trained(path)
+                return path
+            work = Store(path.with_suffix(".work"))
+            self._train(path, work)
+            shutil.rmtree(work.root)
+        return path
 
-
-def _train(
-    path: Path,
-    work: Store,
-    extractor: Extractor,
-    part: Part,
-    templates: Templates,
-    model_keypoints: Array,
-    effort: Effort,
-) -> None:
-    render = partial(rendered_examples, extractor, part, templates)
-    renders = (
-        work.record("renders", first, partial(render, min(RENDERS_PER_BLOCK, effort.renders - first), first))
-        for first in tqdm(range(0, effort.renders, RENDERS_PER_BLOCK), "renders", delay=2)
-    )
-    views_of_part = template_examples(extractor, part, templates)
-    head, views, lessons = prepare(renders, views_of_part, part.mesh.hull, model_keypoints)
-    train_head(work.root / "head.pt", head, lessons, effort.head_steps)
-    del lessons  # the pairs need the memory
-    rotations = random_rotations(templates, effort.pairs, np.random.default_rng(0))
-    save_trained(
-        path, head, views, fine_tune(work.root / "refiner.pt", part.mesh, rotations, effort.refiner_steps)
-    )
+    def _train(self, path: Path, work: Store) -> None:
+        part, effort = self.part, self.effort
+        render = partial(rendered_examples, self.extractor, part, self.templates)
+        renders = (
+            work.record("renders", start, partial(render, min(BLOCK, effort.renders - start), start))
+            for start in tqdm(range(0, effort.renders, BLOCK), "renders", delay=2)
+        )
+        views_of_part = template_examples(self.extractor, part, self.templates)
+        head, views, lessons = prepare(renders, views_of_part, part.mesh.hull, self.model_keypoints)
+        train_head(work.root / "head.pt", head, lessons, effort.head_steps)
+        del lessons  # the pairs need the memory
+        rotations = random_rotations(self.templates, effort.pairs, np.random.default_rng(0))
+        refiner = fine_tune(work.root / "refiner.pt", part.mesh, rotations, effort.refiner_steps)
+        save_trained(path, head, views, refiner)

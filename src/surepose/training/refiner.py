@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 from tqdm import tqdm
 
-from surepose.features.devices import placement
+from surepose.features.devices import mixed_precision, placement
 from surepose.geometry.mesh import Mesh
 from surepose.geometry.poses import Array, Pose
 from surepose.io.digests import code_digest
@@ -29,7 +29,7 @@ from surepose.training.flow_pairs import (
     blob_pairs,
     random_pair,
 )
-from surepose.training.loop import Loss, Schedule, mixed_precision, optimise, seed_torch
+from surepose.training.loop import Loss, Schedule, optimise, seed_torch
 
 FIRST_RATE, LATER_RATE, FINE_TUNING_RATE = 3e-3, 1.5e-3, 5e-5
 FIRST_MATCH_WEIGHT, LATER_MATCH_WEIGHT = 1.0, 0.3

@@ -10,7 +10,7 @@ from surepose.pose.fingerprint import find_object, refusal
 from surepose.pose.heatmaps import model_keypoints
 from surepose.pose.prepared import Prepared
 from surepose.pose.trained import read_trained
-from surepose.training.part import Effort, train_part
+from surepose.training.part import Effort, PartTraining
 
 
 def trained_weights(prepared: Prepared, entry: ObjectEntry, config: Record, calibration: Path | None) -> Path:
@@ -25,4 +25,5 @@ def trained_weights(prepared: Prepared, entry: ObjectEntry, config: Record, cali
             return path
     effort = Effort(*(max(2, round(amount * config["training_effort"])) for amount in astuple(Effort())))
     points = model_keypoints(entry, prepared.part, config["keypoints"])
-    return train_part(prepared.store, prepared.extractor, prepared.part, prepared.templates, points, effort)
+    sources = prepared.store, prepared.extractor, prepared.part, prepared.templates
+    return PartTraining(*sources, points, effort).finished()

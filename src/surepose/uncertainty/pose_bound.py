@@ -72,6 +72,11 @@ def twin_errors(part: Part, pose: Pose, truth: Pose) -> Array:
     ]
 
 
+def nearest_twins_error(errors: Array) -> Array:
+    """Degrees and mm, for the one of `twin_errors` whose surface is nearest."""
+    return errors[errors[:, 4].argmin(), :2]
+
+
 def pose_score(errors: Array, scales: Array) -> float:
     """The least factor on `scales` at which one twin meets every limit."""
     return float((errors / scales).max(1).min())
