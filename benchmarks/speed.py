@@ -3,10 +3,12 @@
 usage: python benchmarks/speed.py CONFIG
 CONFIG is a finished, labelled run with given boxes. Nothing else may run meanwhile.
 The yardstick F is a plain float32 `transformers` pass of DINOv2-S's first ten blocks at 420 px.
+It is timed before and after each row, since a machine's speed varies.
 """
 
 import itertools
 import json
+import multiprocessing
 import re
 import sys
 import tempfile
@@ -19,6 +21,7 @@ import pandas as pd
 import trimesh
 from finished_run import FinishedRun
 from measured import SUREPOSE, Measured, measured, measured_run
+from speed_jobs import yardstick
 
 from surepose.io.documents import read_json
 from surepose.io.files import write_json
@@ -26,7 +29,7 @@ from surepose.io.photos import camera_of
 from surepose.render.shapes import random_lump
 
 JOBS = Path(__file__).with_name("speed_jobs.py")
-PHOTOS, SEARCHED_PHOTOS = 18, 4
+PHOTOS, SHARDS = 18, 2
 VIEWS, TURNS = 162, 8
 Row = tuple[str, Measured, float | None]  # the work, its cost, and its target in F
 
@@ -66,12 +69,14 @@ def through_api(run: FinishedRun, photos: list[dict[str, Any]]) -> Iterator[Row]
         job("poses", parts=calibrated, photos=photos[::3], zoom=6),
         0.5,
     )
+    purse = job("poses", parts=calibrated, photos=photos[::3], method="purse_ellipse")
+    yield "API: pose and `purse_ellipse` bound from a box", purse, None
     yield (
         "API: pose from a box, `preset: fast`",
         job("poses", parts=parts(preset="fast"), photos=photos),
         0.25,
     )
-    unboxed = [photo | {"boxes": None} for photo in photos[:: len(photos) // SEARCHED_PHOTOS]]
+    unboxed = [photo | {"boxes": None} for photo in photos[::4]]
     first = dict(list(parts().items())[:1])
     yield "API: finding and posing 1 part in a photo", job("poses", parts=first, photos=unboxed), None
     yield f"API: finding and posing {len(parts())} parts", job("poses", parts=parts(), photos=unboxed), None
@@ -101,10 +106,11 @@ def through_command(run: FinishedRun, photo: dict[str, Any], folder: Path) -> It
     yield "`surepose --help`", typical(*SUREPOSE, "--help"), 1
 
 
-def through_rules(run: FinishedRun, photos: list[dict[str, Any]], folder: Path) -> Iterator[Row]:
-    """One shard, so that each job has all the cores, as the yardstick has."""
+def through_rules(run: FinishedRun, photos: list[dict[str, Any]], folder: Path, jobs: int) -> Iterator[Row]:
+    """With `jobs` shards at once, which share the cores. The jobs' starts are not counted."""
     root, results = run.dataset.root.resolve(), folder / "results" / "speed"
     settings = {"name": "speed", "store": str(run.parts_only_store(folder / "store")), "methods": ["pose"]}
+    rules = "Rules, one shard" if jobs == 1 else f"Rules, {jobs} shards at once"
 
     def of_photos(chosen: list[dict[str, Any]], boxes: str) -> dict[str, Any]:
         ids = {(each["scene_id"], each["im_id"]) for each in chosen}
@@ -114,22 +120,21 @@ def through_rules(run: FinishedRun, photos: list[dict[str, Any]], folder: Path) 
         )
         return settings | {
             "boxes": boxes,
+            "shard_size": -(-len(chosen) // jobs),
             "dataset": {"bop": str(root), "targets": str(folder / "targets.json")},
         }
 
     boxed = of_photos(photos, str(Path(run.plan.config["boxes"]).resolve()))
     result, poses = measured_run(folder, boxed, "poses"), pd.read_csv(results / "poses.csv")
-    each = poses.groupby(["scene_id", "im_id"]).time.first().sum() / len(poses)
-    yield (
-        "Rules: pose from a box, with the shared plane, without job starts",
-        result._replace(seconds=each),
-        0.5,
-    )
-    yield "Rules: nothing to do", measured_run(folder, boxed, "poses"), 10
-    boxes = "results/speed/work/photos/0000/boxes.json"
-    result = measured_run(folder, of_photos(photos[:: len(photos) // SEARCHED_PHOTOS], "detect"), boxes)
-    each = np.mean([photo["seconds"] for photo in read_json(folder / boxes).values()][1:])
-    yield f"Rules: detecting {len(run.parts)} parts in a photo", result._replace(seconds=each), 5
+    each = poses.groupby(["scene_id", "im_id"]).time.first().sum() / len(poses) / jobs
+    yield f"{rules}: pose from a box, with the shared table", result._replace(seconds=each), 0.5
+    if jobs == 1:
+        yield "Rules: nothing to do", measured_run(folder, boxed, "poses"), 10
+    shards = [f"results/speed/work/photos/{number:04d}/boxes.json" for number in range(jobs)]
+    result = measured_run(folder, of_photos(photos[::2], "detect"), *shards)
+    # A job's first photo also loads the networks.
+    times = [photo["seconds"] for shard in shards for photo in list(read_json(folder / shard).values())[1:]]
+    yield f"{rules}: detecting {len(run.parts)} parts", result._replace(seconds=np.mean(times) / jobs), 5
 
 
 def preparing(folder: Path) -> Iterator[Row]:
@@ -159,22 +164,24 @@ def preparing(folder: Path) -> Iterator[Row]:
 
 
 def main(config: str) -> None:
-    run, yardstick = FinishedRun(Path(config)), job("yardstick").seconds
+    run = FinishedRun(Path(config))
     photos = untuned_photos(run)
-    print(f"F = {yardstick:.3f} s\n\n| Work | Seconds | F | Target | Peak MB |\n|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+    print("| Work | Seconds | F | Goal | Peak MB |\n|---|---|---|---|---|")
+    # In a process of its own, because a child's peak memory starts at its parent's.
+    with tempfile.TemporaryDirectory() as name, multiprocessing.get_context("spawn").Pool(1) as pool:
+        folder, yardsticks = Path(name), [pool.apply(yardstick)]
         for work, cost, target in itertools.chain(
             through_api(run, photos),
+            through_rules(run, photos, folder / "one", 1),
+            through_rules(run, photos, folder / "several", SHARDS),
             through_command(run, photos[0], folder),
-            through_rules(run, photos, folder),
             preparing(folder),
         ):
-            cells = (
-                f"{cost.seconds:.3g} | {cost.seconds / yardstick:.3g} | {target or ''} | {cost.megabytes:.0f}"
-            )
+            yardsticks.append(pool.apply(yardstick))
+            ratio = cost.seconds / np.mean(yardsticks[-2:])
+            cells = f"{cost.seconds:.3g} | {ratio:.3g} | {target or ''} | {cost.megabytes:.0f}"
             print(f"| {work} | {cells} |", flush=True)
-    print(f"\nAt the end, F took {job('yardstick').seconds:.3f} s.")
+    print(f"\nF took {min(yardsticks):.3f} to {max(yardsticks):.3f} s; median {np.median(yardsticks):.3f} s.")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,17 +18,22 @@ def seconds_of(work: Callable[[], Any]) -> float:
     return time.perf_counter() - started
 
 
-def yardstick() -> float:
-    import torch
+@cache
+def plain_model() -> Any:
     from transformers import AutoModel
 
-    model = AutoModel.from_pretrained("facebook/dinov2-small", num_hidden_layers=10).eval()
-    image = torch.rand(1, 3, 420, 420)
+    return AutoModel.from_pretrained("facebook/dinov2-small", num_hidden_layers=10).eval()
+
+
+def yardstick() -> float:
+    import torch
+
+    model, image = plain_model(), torch.rand(1, 3, 420, 420)
     with torch.inference_mode():
-        return float(np.median([seconds_of(lambda: model(image)) for _ in range(8)][1:]))
+        return float(np.median([seconds_of(lambda: model(image)) for _ in range(6)][1:]))
 
 
-def poses(parts: dict[str, Any], photos: list[dict[str, Any]], zoom: int = 1) -> float:
+def poses(parts: dict[str, Any], photos: list[dict[str, Any]], zoom: int = 1, method: str = "pose") -> float:
     """For each box, or for each photo that has none. The first photo only warms up."""
     from surepose import Estimator, load_photo
     from surepose.geometry.crops import resizing
@@ -39,7 +45,7 @@ def poses(parts: dict[str, Any], photos: list[dict[str, Any]], zoom: int = 1) ->
         photo, boxes = load_photo(image, resizing(zoom) @ each["K"]), each.get("boxes")
         started = time.perf_counter()
         for name, box in boxes or [(name, None) for name in parts]:
-            estimators[name].estimate(photo, box and np.multiply(box, zoom))
+            estimators[name].estimate(photo, box and np.multiply(box, zoom), method=method)
         times.append((time.perf_counter() - started, len(boxes or [None])))
     seconds, count = np.sum(times[1:], 0)
     return seconds / count

@@ -8,6 +8,7 @@ import pytest
 import torch
 from conftest import run_workflow
 from diffusers import AutoencoderKL, UNet2DConditionModel
+from safetensors.torch import load_file
 from tiny_diffusion import save_tiny_checkpoint
 from transformers import Dinov2Model
 
@@ -22,6 +23,8 @@ from surepose.features.similarity import TemplateMaps
 from surepose.features.weights import model_folder
 from surepose.io.config import defaults
 from surepose.io.store import Store
+from surepose.pose.flownet import FlowNet, shipped_network
+from surepose.pose.shipped import REFINER_WEIGHTS
 from surepose.render.synthetic import sample_pictures
 
 DOWN = [(320, 64)] * 2 + [(640, 32)] * 2 + [(1280, 16)] * 2 + [(1280, 8)] * 2
@@ -52,6 +55,14 @@ def test_dinov2_agrees_with_transformers():
     least = 0.99999 if placement()[1] == torch.float32 else 0.995
     for tap, block in zip(extractor.taps(images), (3, 10), strict=True):
         assert agreement(tap.flatten(2), states[block][:, 1:].mT) > least
+
+
+def test_the_frozen_refiner_agrees_with_the_one_that_trains():
+    plain, pairs = FlowNet().eval(), torch.rand(3, 9, 128, 128, generator=torch.manual_seed(0)) - 0.5
+    plain.load_state_dict(load_file(REFINER_WEIGHTS))
+    frozen = shipped_network()(pairs.to(*placement(), memory_format=torch.channels_last)).cpu()
+    expected = plain(pairs).detach()
+    assert (frozen - expected).abs().mean() < 0.1 * expected.std()
 
 
 def test_resnet_gives_its_stages():

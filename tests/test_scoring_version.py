@@ -15,8 +15,10 @@ from surepose.pose.fingerprint import SCORING_VERSION
 from surepose.pose.found import MIN_EVIDENCE, evidence
 from surepose.pose.heatmaps import keypoints_of, spread_keypoints
 from surepose.pose.plane import Plane
+from surepose.pose.posed_photo import View
 from surepose.pose.presets import PRESETS, Preset
 from surepose.pose.tournament import Tournament
+from surepose.pose.views import joint_fits
 from surepose.render.scenes import K
 from surepose.uncertainty.bounds import METHODS, score
 
@@ -41,6 +43,16 @@ def test_the_scores_are_those_of_this_version():
     assert evidence(photo, part, fit) - MIN_EVIDENCE == pytest.approx(0.86, abs=0.1)
     assert PRESETS["default"] == PRESETS["trained"] == Preset(8, 4, (4, 3, 2), 10)
     assert PRESETS["fast"] == Preset(2, 1, (1, 1))
+
+
+def test_the_joint_scores_are_those_of_this_version():
+    part, shown = made_up_part("clamp"), Pose(Rotation.from_rotvec([2.0, 0.6, -0.4]).as_matrix(), np.zeros(3))
+    turns = Rotation.from_rotvec([[0, 0, 0], [0, 0.8, 0]]).as_matrix()
+    cameras = [Pose(R, -R @ [30.0, -20, 700]) for R in turns]
+    views = [View(photo_of([(part, camera.inverse @ shown)]), camera) for camera in cameras]
+    (joint,) = joint_fits(views, part, [[view.sees(shown)] for view in views])
+    label = views[0].sees(Pose.shift(np.array([5, 0, 0])) @ shown)
+    assert score(part, joint.observed(views), "pose", label) == pytest.approx(31.8, rel=0.15)
 
 
 def test_a_stored_calibration_opens_whole(tmp_path):

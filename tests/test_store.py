@@ -6,9 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import trimesh
 
+from surepose.geometry.crops import intrinsics
+from surepose.geometry.poses import Pose
+from surepose.io.dataset import object_entry
 from surepose.io.digests import modules_used
+from surepose.io.parts import part_of
 from surepose.io.store import Store
+from surepose.render.raster import draw
 
 
 class Maker:
@@ -73,3 +79,12 @@ Store(sys.argv[1]).file('kind', 1, write)
 def test_estimation_cannot_reach_the_ground_truth(stage):
     used = modules_used(f"surepose.stages.{stage}")
     assert "surepose.io.store" in used and "surepose.io.truth" not in used
+
+
+def test_a_dense_mesh_gets_a_sketch_that_looks_like_it(tmp_path):
+    ball = trimesh.creation.icosphere(5, 50).apply_scale([1, 0.7, 0.5])
+    ball.export(path := tmp_path / "ball.ply")
+    part = part_of(Store(tmp_path), object_entry(1, "ball", path, "mm"))
+    ahead, K = Pose.shift(np.array([0, 0, 500.0])), intrinsics(500, 128)
+    whole, sketch = (draw(mesh, ahead, K, (128, 128)).mask for mesh in (part.mesh, part.sketch))
+    assert len(part.sketch.faces) < len(part.mesh.faces) / 2 and (whole ^ sketch).sum() < 0.01 * whole.sum()

@@ -204,6 +204,11 @@ def this_benchmark_run(wildcards):
     return {"backbone": wildcards.backbone, "aggregator": wildcards.aggregator, "split": int(wildcards.split)}
 
 
+def memory_for_galleries(wildcards):
+    """A job that goes through photos holds every object's, in float32 on some machines."""
+    return 2000 + 200 * len(plan().objects)
+
+
 def share_of_cores(jobs):
     """One core a job is the most efficient, so a job gets more only where there are too few jobs."""
     return lambda wildcards: max(1, min(8, CORES // len(getattr(plan(), jobs))))

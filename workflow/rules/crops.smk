@@ -14,7 +14,7 @@ if config["boxes"] == "detect":
             ENVIRONMENT
         threads: share_of_cores("shards")
         resources:
-            mem_mb=3500,
+            mem_mb=memory_for_galleries,
             runtime=120,
             gpu=GPUS,
         params:

@@ -47,7 +47,7 @@ rule retrieve:
         ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=3500,
+        mem_mb=memory_for_galleries,
         runtime=60,
         gpu=GPUS,
     params:

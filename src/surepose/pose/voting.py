@@ -52,9 +52,8 @@ def survey(extractor: Extractor, image: Array) -> list[Level]:
         grid = dense_descriptors(extractor, image, cells_along)
         (rows, columns, _), cells = grid.shape, grid.flatten(0, 1)
         variances, directions = torch.linalg.eigh(torch.cov(cells.T))
-        whitening = (
-            (directions * (variances + variances.mean() + 1e-9) ** -0.5).T.to(*placement()).contiguous()
-        )
+        gains = (variances + variances.mean() + 1e-9) ** -0.5
+        whitening = (directions * gains).T.to(*placement()).contiguous()
         cell = np.divide(image.shape[1::-1], (columns, rows)) / max(image.shape[:2])
         places = (np.indices((rows, columns)).reshape(2, -1).T[:, ::-1] + 0.5) * cell
         colours = cv2.resize(image, (columns, rows), interpolation=cv2.INTER_AREA).reshape(-1, 3)
