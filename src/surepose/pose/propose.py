@@ -42,7 +42,7 @@ def propose(prepared: Prepared, taps: Taps, window: Window, preset: Preset) -> P
         learned = prepared.learned.scores(taps)
         ranked = rank(gallery, query, learned, LEARNED_SHARE)
     else:
-        ranked = rank(gallery, query, skim(gallery, query))
+        ranked = rank(gallery, query, skim(gallery, query, hasty=preset.templates <= 2))
     rotations = window.aim.T @ gallery.poses[ranked[:RANKED], :3, :3]
     chosen = distinct_rotations(rotations[:SHORTLIST], part.symmetries, preset.templates)
     filled = [fill_window(rotations[each], part.mesh.hull, window) for each in chosen]

@@ -9,7 +9,7 @@ from surepose.features.extractor import CELL_CENTRES, GRID
 from surepose.geometry.poses import Array
 from surepose.pose.gallery import MAX_CELLS, Gallery
 
-SKIM_CELLS, SKIM_DIMENSIONS = 16, 28
+SKIM_CELLS, SKIM_DIMENSIONS = 20, 28
 SHORTLIST = 64
 DISPLACEMENT_PENALTY = 1.0  # in cosine, per squared side of the crop
 
@@ -32,10 +32,13 @@ def _mean_best_match(similarities: Tensor, counts: Array) -> Array:
     return best.mean(1, where=np.arange(best.shape[1]) < counts[:, None])
 
 
-def skim(gallery: Gallery, query: Tensor) -> Array:
-    """A cheap score for every template, from a few of its cells and their main directions."""
-    query = query[:, :SKIM_DIMENSIONS]
-    blocks = [slice(start, start + 256) for start in range(0, len(gallery.counts), 256)]
+def skim(gallery: Gallery, query: Tensor, hasty: bool = False) -> Array:
+    """A cheap score for every template, from a few of its cells.
+
+    Their main directions alone are enough for the best two templates, but not for the best eight.
+    """
+    query = query[:, :SKIM_DIMENSIONS] if hasty else query
+    blocks = [slice(start, start + 128) for start in range(0, len(gallery.counts), 128)]
     return np.concatenate(
         [
             _mean_best_match(cell_similarities(gallery, query, b, SKIM_CELLS), gallery.counts[b])
