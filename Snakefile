@@ -4,6 +4,7 @@ min_version("9.25")
 
 
 include: "workflow/rules/common.smk"
+include: "workflow/rules/workarounds.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/objects.smk"
 include: "workflow/rules/training.smk"

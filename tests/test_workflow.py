@@ -100,6 +100,12 @@ def test_a_file_that_a_failed_job_lost_is_made_again_with_all_that_follows(run_c
     assert remade <= jobs and "render_templates" not in jobs
 
 
+def test_the_scheduler_sleeps_while_jobs_run(run_copy):
+    boxes = [f"results/small/work/photos/{shard:04d}/boxes.json" for shard in range(6)]
+    log = run_workflow(run_copy, SMALL_RUN | {"shard_size": 1}, *boxes, "--verbose")
+    assert 0 < log.count("Resources before job selection") <= len(boxes)
+
+
 def test_a_new_object_renders_only_itself(run_copy):
     models = run_copy / "scenes" / "models"
     shutil.copy(models / "obj_000002.ply", models / "obj_000003.ply")

@@ -1,7 +1,6 @@
 import os
 import sys
 import time
-from functools import cache
 from pathlib import Path
 
 from surepose.errors import InputError
@@ -70,17 +69,6 @@ def plan(*other_sources):
     if workflow.is_main_process:
         remake_missing_files()
     return PLAN
-
-
-@cache
-def remake_missing_files():
-    """Snakemake records a failed job's new settings as done and deletes its output. It would then trust the
-    stale files after it, since it remakes a missing file only for a job that has another reason to run."""
-    names = {"obj": PLAN.objects, "shard": PLAN.shards, "batch": PLAN.batches, "backbone": PLAN.backbones}
-    names |= {"aggregator": config["retrieval_benchmark"]["aggregators"], "split": [1, 2, 3]}
-    patterns = [str(pattern) for each in workflow.rules for pattern in getattr(rules, each.name).output]
-    files = expand(patterns, allow_missing=True, **{name: list(values) for name, values in names.items()})
-    workflow.dag.forcefiles.update(file for file in files if not os.path.exists(file))
 
 
 def each_object(pattern):

@@ -1,0 +1,21 @@
+# These reach into Snakemake 9, which has no setting for either. tests/test_workflow.py checks both.
+from functools import cache
+
+
+@cache
+def remake_missing_files():
+    """Snakemake records a failed job's new settings as done and deletes its output. It would then trust the
+    stale files after it, since it remakes a missing file only for a job that has another reason to run."""
+    names = {"obj": PLAN.objects, "shard": PLAN.shards, "batch": PLAN.batches, "backbone": PLAN.backbones}
+    names |= {"aggregator": config["retrieval_benchmark"]["aggregators"], "split": [1, 2, 3]}
+    patterns = [str(pattern) for each in workflow.rules for pattern in getattr(rules, each.name).output]
+    files = expand(patterns, allow_missing=True, **{name: list(values) for name, values in names.items()})
+    workflow.dag.forcefiles.update(file for file in files if not os.path.exists(file))
+
+
+onstart:
+    # With a limit on the rate of jobs, each finished job leaves a timer that wakes the scheduler every
+    # second for good, so a run of a few hundred jobs spends a core on that. Nobody needs the default limit.
+    limiter = workflow.scheduler.job_rate_limiter
+    if limiter and (limiter.max_jobs, limiter.timespan) == (100, 1):
+        workflow.scheduler.job_rate_limiter = None
