@@ -26,7 +26,7 @@ MIDDLE = 0.6  # of a box's width and height
 
 
 class Search(NamedTuple):
-    patience: int  # candidates in a row that may fail
+    patience: int  # candidates in a row that may fail; one fewer once the part is certain
     least_support: float  # of a candidate, as a share of the last sure one's
     sure_doubt: float
     behind: float  # in doubt: a box that is further behind the best is no copy of it
@@ -48,11 +48,11 @@ def detect(photo: Photo, prepared: Prepared) -> list[Box]:
     search, failures, least = SEARCHES[coloured], 0, 0.0
     doubts: dict[Box, float] = {}
     for support, candidate in itertools.islice(candidates, MAX_CANDIDATES):
-        if failures == search.patience or support < least:
+        certain = [box for box, doubt in doubts.items() if doubt < min(CERTAIN_DOUBT, search.sure_doubt)]
+        if failures >= search.patience - bool(certain) or support < least:
             break
         if any(_is_same(candidate, box) for box, doubt in doubts.items() if doubt < search.sure_doubt):
             continue
-        certain = [box for box, doubt in doubts.items() if doubt < min(CERTAIN_DOUBT, search.sure_doubt)]
         if any(_is_centred_on(candidate, box) for box in certain):
             continue
         failures += 1

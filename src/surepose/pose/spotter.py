@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from tqdm import trange
 
 from surepose.features.dense import tile_descriptors
+from surepose.features.devices import mixed_precision
 from surepose.features.extractor import Extractor
 from surepose.geometry.mesh import Mesh
 from surepose.geometry.part import Part
@@ -58,7 +59,8 @@ class Spotter(nn.Module):
 
     @torch.no_grad()
     def spots(self, grid: Tensor) -> Spots:
-        said = self(self.standardised(grid[None])).flatten(0, 2)
+        with mixed_precision():
+            said = self(self.standardised(grid[None])).flatten(0, 2).float()
         sides = USUAL_SIDE * said[:, 3].clamp(-3, 3).exp().numpy()
         return Spots(said[:, 0].sigmoid().numpy(), said[:, 1:3].numpy() * sides[:, None], sides)
 
