@@ -17,7 +17,8 @@ from surepose.uncertainty.conformal import quantile
 from surepose.uncertainty.pose_bound import error_scales
 
 EPSILONS = (0.05, 0.1, 0.2, 0.4)
-SPLITS_WITH_PURSE_SIZES = 3  # a PURSE's bound must be solved for, so its size is taken from fewer splits
+# A PURSE's bound must be solved for, so its size is taken from fewer splits.
+SPLITS_FOR_SIZES = {"pose": 60, "purse_ball": 3, "purse_ellipse": 3}
 
 
 @dataclass
@@ -126,7 +127,7 @@ def main(config: Path, count: int) -> None:
 
     medians = {
         (method, epsilon): np.median(
-            [data.median_bounds(s, method, epsilon) for s in splits[:SPLITS_WITH_PURSE_SIZES]], 0
+            [data.median_bounds(s, method, epsilon) for s in splits[: SPLITS_FOR_SIZES[method]]], 0
         )
         for method in METHODS
         for epsilon in (0.1, 0.4)
