@@ -41,21 +41,24 @@ def dot_products(rows: Tensor, others: Tensor) -> Tensor:
     return rows @ others.T
 
 
-class FrozenConvRelu(nn.Module):
-    def __init__(self, convolution: nn.Conv2d):
+class FrozenConv(nn.Module):
+    """It rounds alike at any thread count. A plain 1x1 convolution takes another kernel on one thread."""
+
+    def __init__(self, convolution: nn.Conv2d, relu: bool = False):
         super().__init__()
-        self.convolution = convolution
+        self.convolution, self.relu = convolution, relu
         self.packed: Tensor | None = None
 
     def forward(self, x: Tensor) -> Tensor:
         plain = self.convolution
         if not _has_onednn():
-            return plain(x).relu_()
+            return plain(x).relu_() if self.relu else plain(x)
         geometry = plain.padding, plain.stride, plain.dilation, plain.groups
         if self.packed is None:  # the best layout depends on the picture's size
             usual = [USUAL_BATCH, *x.shape[1:]]
             self.packed = torch.ops.mkldnn._reorder_convolution_weight(plain.weight, *geometry, usual)
-        return torch.ops.mkldnn._convolution_pointwise(x, self.packed, plain.bias, *geometry, "relu", [], "")
+        after = "relu" if self.relu else "none"
+        return torch.ops.mkldnn._convolution_pointwise(x, self.packed, plain.bias, *geometry, after, [], "")
 
 
 @cache

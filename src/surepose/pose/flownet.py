@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from surepose.features.devices import FrozenConvRelu, placement
+from surepose.features.devices import FrozenConv, placement
 from surepose.geometry.poses import Array
 from surepose.pose.shipped import REFINER_WEIGHTS
 from surepose.render.raster import Surface
@@ -49,7 +49,7 @@ class Conv(nn.Sequential):
     def freeze(self) -> None:
         convolution, norm, _ = self
         assert isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d)
-        self[0] = FrozenConvRelu(fuse_conv_bn_eval(convolution, norm))
+        self[0] = FrozenConv(fuse_conv_bn_eval(convolution, norm), relu=True)
         del self[1:]
 
 
@@ -142,6 +142,9 @@ def inference_network(weights: Mapping[str, Tensor]) -> FlowNet:
     for module in list(network.modules()):
         if isinstance(module, Conv):
             module.freeze()
+        for name, child in module.named_children():
+            if isinstance(child, nn.Conv2d):
+                setattr(module, name, FrozenConv(child))
     device, dtype = placement()
     return network.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
 

@@ -42,20 +42,20 @@ class Spotter(nn.Module):
         super().__init__()
         self.register_buffer("mean", torch.zeros(channels))
         self.register_buffer("deviation", torch.ones(channels))
-        self.narrow = nn.Conv2d(channels, WIDTH, 1)
+        self.narrow = nn.Linear(channels, WIDTH)  # a 1x1 convolution rounds differently on one thread
         self.context = nn.Sequential(
             *(nn.GELU(), nn.Conv2d(WIDTH, WIDTH, 3, padding=1)),
             *(nn.GELU(), nn.Conv2d(WIDTH, WIDTH, 3, padding=2, dilation=2)),
         )
-        self.head = nn.Sequential(nn.GELU(), nn.Conv2d(WIDTH, 4, 1))
+        self.head = nn.Sequential(nn.GELU(), nn.Linear(WIDTH, 4))
 
     def standardised(self, grids: Tensor) -> Tensor:
         return (F.layer_norm(grids, grids.shape[-1:]) - self.mean) / self.deviation
 
     def forward(self, standardised: Tensor) -> Tensor:
         """(B, rows, columns, C) to a logit, the offset in sides, and the log of the side."""
-        narrow = self.narrow(standardised.permute(0, 3, 1, 2))
-        return self.head(narrow + self.context(narrow)).permute(0, 2, 3, 1)
+        narrow = self.narrow(standardised)
+        return self.head(narrow + self.context(narrow.permute(0, 3, 1, 2)).permute(0, 2, 3, 1))
 
     @torch.no_grad()
     def spots(self, grid: Tensor) -> Spots:

@@ -51,7 +51,8 @@ def survey(extractor: Extractor, image: Array) -> list[Level]:
     for cells_along, sides in LEVELS:
         grid = dense_descriptors(extractor, image, cells_along)
         (rows, columns, _), cells = grid.shape, grid.flatten(0, 1)
-        variances, directions = torch.linalg.eigh(torch.cov(cells.T))
+        # torch's own eigh rounds differently at each thread count.
+        variances, directions = map(torch.from_numpy, np.linalg.eigh(torch.cov(cells.T).numpy()))
         gains = (variances + variances.mean() + 1e-9) ** -0.5
         whitening = (directions * gains).T.to(*placement()).contiguous()
         cell = np.divide(image.shape[1::-1], (columns, rows)) / max(image.shape[:2])
