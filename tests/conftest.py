@@ -61,7 +61,7 @@ def small_run(session_folder):
             made_up = {"parts": ["carton", "pulley", "carton"], "photos": 12}
             run_workflow(folder, {"name": "made", "dataset": {"made_up": made_up}}, "scenes")
             shutil.copytree(folder / "results" / "made" / "scenes", folder / "scenes", dirs_exist_ok=True)
-            run_workflow(folder, SMALL_RUN)
+            run_workflow(folder, SMALL_RUN, "--cores", "2")  # the other worker is soon waiting for it
             (folder / "finished").touch()
     return folder
 

@@ -138,7 +138,8 @@ def test_a_photo_in_any_form_gives_the_pose(scenes, clear_view, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "units", "per_mm"), [("part.STL", "in", 1 / 25.4), ("part.glb", None, 1e-3)]
+    ("name", "units", "per_mm"),
+    [("part.STL", "in", 1 / 25.4), pytest.param("part.glb", None, 1e-3, marks=pytest.mark.slow)],
 )
 def test_the_pose_is_in_the_files_own_frame_and_needs_no_colour(tmp_path, name, units, per_mm):
     mesh = PARTS["bracket"]()[0]

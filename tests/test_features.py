@@ -25,7 +25,10 @@ from surepose.io.config import defaults
 from surepose.io.store import Store
 from surepose.pose.flownet import FlowNet, shipped_network
 from surepose.pose.shipped import REFINER_WEIGHTS
+from surepose.pose.spotter import Spotter
+from surepose.pose.voting import survey
 from surepose.render.synthetic import sample_pictures
+from surepose.threads import serial_numpy
 
 DOWN = [(320, 64)] * 2 + [(640, 32)] * 2 + [(1280, 16)] * 2 + [(1280, 8)] * 2
 UP = [(1280, 8)] * 3 + [(1280, 16)] * 3 + [(640, 32)] * 3 + [(320, 64)] * 3
@@ -63,6 +66,24 @@ def test_the_frozen_refiner_agrees_with_the_one_that_trains():
     frozen = shipped_network()(pairs.to(*placement(), memory_format=torch.channels_last)).cpu()
     expected = plain(pairs).detach()
     assert (frozen - expected).abs().mean() < 0.1 * expected.std()
+
+
+@pytest.mark.skipif(placement()[1] != torch.float32, reason="this is about the float32 kernels")
+def test_the_refiner_and_the_search_round_alike_at_any_thread_count():
+    extractor, (image,), spotter = extractor_of(), sample_pictures(1, 224), Spotter(384)
+    pairs = (torch.rand(2, 128, 128, 9, generator=torch.manual_seed(0)) - 0.5).permute(0, 3, 1, 2)
+
+    def outputs(threads):
+        torch.set_num_threads(threads)
+        with serial_numpy():
+            level, _ = survey(extractor, image[:56])
+        return shipped_network()(pairs), level.descriptors, spotter.spots(level.grid).chance
+
+    usual = torch.get_num_threads()
+    try:
+        torch.testing.assert_close(outputs(2), outputs(1), rtol=0, atol=0)
+    finally:
+        torch.set_num_threads(usual)
 
 
 def test_resnet_gives_its_stages():
