@@ -5,6 +5,7 @@ import zipfile
 
 import pytest
 from conftest import ROOT, run_workflow
+from snakemake.cli import parse_config
 
 from surepose.errors import InputError
 from surepose.io.config import completed
@@ -47,6 +48,10 @@ def test_the_demo_does_not_leak_into_a_run(tmp_path):
     mine, demo = load_config([tmp_path / "mine.yaml"], {}), load_config([], {"epsilon": ["0.2"]})
     assert (mine["templates"]["views"], mine["aggregator"]["kind"]) == ("sphere", "none")
     assert (demo["name"], demo["epsilon"]) == ("demo", [0.2])
+
+
+def test_a_switch_may_be_set_on_the_command_line():
+    assert load_config([], parse_config(["together=false"]))["together"] is False
 
 
 def test_paths_may_start_beside_the_config_file(tmp_path):

@@ -27,11 +27,13 @@ def load_config(files: list[Path], overrides: Config) -> Config:
 
 
 def _retyped(value: Any) -> Any:
-    """Snakemake leaves the numbers inside `--config key=[...]` as text."""
+    """Snakemake leaves `--config key=false`, and the numbers inside `key=[...]`, as text."""
     if isinstance(value, dict):
         return {key: _retyped(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_retyped(item) for item in value]
+    if isinstance(value, str) and value.lower() in ("true", "false"):
+        return value.lower() == "true"
     if isinstance(value, str) and value.replace(".", "").replace("-", "").replace("e", "").isdecimal():
         return parse_yaml(value.encode(), Path("--config"))[0]
     return value
