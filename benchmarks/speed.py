@@ -178,8 +178,9 @@ def main(config: str) -> None:
             preparing(folder),
         ):
             yardsticks.append(pool.apply(yardstick))
-            ratio = cost.seconds / np.mean(yardsticks[-2:])
-            cells = f"{cost.seconds:.3g} | {ratio:.3g} | {target or ''} | {cost.megabytes:.0f}"
+            ratio, floor = cost.seconds / np.mean(yardsticks[-2:]), measured("true").megabytes
+            peak = f"{cost.megabytes:.0f}" if cost.megabytes > 1.1 * floor else f"under {1.1 * floor:.0f}"
+            cells = f"{cost.seconds:.3g} | {ratio:.3g} | {target or ''} | {peak}"
             print(f"| {work} | {cells} |", flush=True)
     print(f"\nF took {min(yardsticks):.3f} to {max(yardsticks):.3f} s; median {np.median(yardsticks):.3f} s.")
 

@@ -20,8 +20,10 @@ def seconds_of(work: Callable[[], Any]) -> float:
 
 @cache
 def plain_model() -> Any:
-    from transformers import AutoModel
+    from transformers import AutoModel, logging
 
+    logging.set_verbosity_error()  # it would list the blocks left out in the middle of the table
+    logging.disable_progress_bar()
     return AutoModel.from_pretrained("facebook/dinov2-small", num_hidden_layers=10).eval()
 
 

@@ -1,6 +1,7 @@
 """The command line. Each command's imports wait until it is chosen, so that `--help` is instant."""
 
 import argparse
+import gc
 import importlib
 import re
 import sys
@@ -109,6 +110,16 @@ def _parser() -> Parser:
     return parser
 
 
+def _command(name: str) -> Callable[..., int | None]:
+    """Imports leave no garbage, and searching their objects for it would take a sixth of an estimate."""
+    gc.disable()
+    try:
+        return getattr(importlib.import_module(f"surepose.commands.{name}"), name)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def main(arguments: list[str] | None = None) -> int:
     words = sys.argv[1:] if arguments is None else list(arguments)
     # argparse would take a list that starts with a negative number for an option.
@@ -118,7 +129,7 @@ def main(arguments: list[str] | None = None) -> int:
     options = vars(_parser().parse_args(words))
     name = options.pop("command")
     try:
-        return getattr(importlib.import_module(f"surepose.commands.{name}"), name)(**options) or 0
+        return _command(name)(**options) or 0
     except (InputError, OSError) as error:
         print(error, file=sys.stderr)
         return 1

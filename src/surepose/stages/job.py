@@ -1,5 +1,6 @@
 """Running a stage as a Snakemake job."""
 
+import gc
 import logging
 import os
 import resource
@@ -17,6 +18,7 @@ log = logging.getLogger("surepose")
 
 def run_job(snakemake: Any, stage: Callable[..., None]) -> None:
     """Call `stage` with the rule's named inputs, outputs and parameters. Unnamed ones only order jobs."""
+    gc.freeze()  # or the job's exit searches all of torch's objects for garbage
     os.environ["OPENCV_FOR_THREADS_NUM"] = str(snakemake.threads)
     to_file, to_terminal = logging.FileHandler(snakemake.log[0], "w", "utf-8"), logging.StreamHandler()
     to_file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
