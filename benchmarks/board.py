@@ -21,10 +21,10 @@ from board_photos import photo_set
 from surepose import Bound, Estimator, Pose, load_photo
 from surepose.cli import main as surepose
 from surepose.geometry.crops import box_around
-from surepose.io.ply_writer import write_ply
-from surepose.io.truth import read_truth
-from surepose.render.board_scenes import CAMERA, SIZE
-from surepose.render.shapes import PARTS
+from surepose.io.bop.truth import read_truth
+from surepose.io.meshes.ply_writer import write_ply
+from surepose.render.synthetic.board_scenes import CAMERA, SIZE
+from surepose.render.synthetic.shapes import PARTS
 from surepose.uncertainty.pose_bound import nearest_twins_error, twin_errors
 
 MESH, CAMERA_FILE, EPSILON = "part.ply", "camera.yaml", 0.1

@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from surepose.geometry.mesh import Mesh
 from surepose.geometry.poses import Pose, unit
-from surepose.render.board_scenes import BoardScenes, direction_above, hand_held, resting_pose
+from surepose.mesh.mesh import Mesh
+from surepose.render.synthetic.board_scenes import BoardScenes, direction_above, hand_held, resting_pose
 
 PLACEMENTS, PHOTOS_EACH = 2, 20
 NUDGE_MM, OVERSIZE, APART_DEG = 10.0, 1.03, 45.0

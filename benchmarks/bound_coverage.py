@@ -62,7 +62,7 @@ def scored(run: FinishedRun) -> Scored:
     rows = []
     for photo, obj_id, seen, truth in run.accepted():
         part = run.parts[obj_id]
-        scales = error_scales(part, seen.pose, seen.covariance, seen.doubt)
+        scales = error_scales(part, seen.pose, seen.covariance, seen.log_flow_scale)
         scores = {method: score(part, seen, method, truth) for method in METHODS}
         rows.append(
             {

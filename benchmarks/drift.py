@@ -11,11 +11,11 @@ import numpy as np
 from finished_run import FinishedRun
 
 from surepose import Estimator
+from surepose.calibration.drift import drift
 from surepose.geometry.crops import Photo
 from surepose.io.photos import open_photo
-from surepose.pose.signals import image_signals, object_signals
+from surepose.pose.appearance import image_signals, object_signals
 from surepose.stages.observed import observed_photos, signals_of
-from surepose.uncertainty.drift import drift
 
 SPLITS, SPOILT_SPLITS, SPOILT_PHOTOS = 1000, 100, 20
 DARKENING, BLUR_PX = 0.5, 1.5

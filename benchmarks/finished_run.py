@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from surepose.cache.store import Store
 from surepose.geometry.poses import Pose
+from surepose.io.bop.truth import read_truth
 from surepose.io.documents import read_json
-from surepose.io.parts import part_of
-from surepose.io.store import Store
 from surepose.io.tables import read_table
-from surepose.io.truth import read_truth
+from surepose.pose.onboarding.parts import part_of
 from surepose.stages.calibrate import accepted_with_truth
 from surepose.stages.observed import observed_photos
 from surepose.stages.plan import Plan, load_config
@@ -32,7 +32,7 @@ class FinishedRun:
         """A store that has this run's prepared parts, and nothing about any photo."""
         root = Store(self.plan.store).root.resolve()
         (folder / "features").mkdir(parents=True)
-        for kind in ("meshes", "templates", "galleries", "spotters", "trained", "digests", "reductions"):
+        for kind in ("meshes", "templates", "galleries", "objectness", "trained", "digests", "reductions"):
             (root / kind).mkdir(exist_ok=True)
             (folder / kind).symlink_to(root / kind)
         for receipt in self.results.glob("work/objects/*/features.json"):

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from finished_run import FinishedRun
 
-from surepose.io.calibration_file import read_calibration
+from surepose.calibration.file import read_calibration
 from surepose.uncertainty.bounds import purse_of
 from surepose.uncertainty.branch_bound import worst_case
 from surepose.uncertainty.conformal import quantile

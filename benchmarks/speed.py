@@ -26,7 +26,7 @@ from speed_jobs import yardstick
 from surepose.io.documents import read_json
 from surepose.io.files import write_json
 from surepose.io.photos import camera_of
-from surepose.render.shapes import random_lump
+from surepose.render.synthetic.shapes import random_lump
 
 JOBS = Path(__file__).with_name("speed_jobs.py")
 PHOTOS, SHARDS = 18, 2

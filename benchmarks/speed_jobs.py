@@ -61,16 +61,16 @@ def preparation(mesh: str, search: bool = False) -> float:
 
 
 def plain_cycles(mesh: str) -> float:
-    from surepose.geometry.crops import window_around
+    from surepose.geometry.crops import crop_camera_around
     from surepose.geometry.poses import Pose
-    from surepose.io.meshes import read_mesh
+    from surepose.io.meshes.read import read_mesh
     from surepose.render.blender import Studio
 
     part, studio = read_mesh(Path(mesh), "mm"), Studio(samples=64, bounces=4)
     studio.add(part)
     studio.light(np.array([0, -0.4, -1]), 1.0, sky=0.25)
     pose = Pose.shift(np.array([0, 0, 5 * part.diameter]) - part.centre)
-    K = window_around(pose.apply(part.hull), np.eye(3), 512, 1.04).K
+    K = crop_camera_around(pose.apply(part.hull), np.eye(3), 512, 1.04).K
     return min(seconds_of(lambda: studio.shoot(pose, K, (512, 512))) for _ in range(2))
 
 

@@ -5,11 +5,11 @@ import numpy as np
 
 from surepose.geometry.cameras import Camera
 from surepose.geometry.crops import Photo, resizing
-from surepose.geometry.part import Part
-from surepose.render.patterns import clutter_picture
+from surepose.mesh.part import Part
 from surepose.render.raster import Light, draw
-from surepose.render.scenes import SIZE, K
-from surepose.render.shapes import PARTS
+from surepose.render.synthetic.patterns import clutter_picture
+from surepose.render.synthetic.scenes import SIZE, K
+from surepose.render.synthetic.shapes import PARTS
 
 
 def made_up_part(name, flips=()):

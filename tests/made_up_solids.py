@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from manifold3d import Manifold
 
-from surepose.geometry.mesh import Mesh, corner_normals
+from surepose.mesh.mesh import Mesh, corner_normals
 
 
 def bare(vertices, faces):

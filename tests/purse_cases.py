@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from scipy.spatial.transform import Rotation
 
 from surepose.geometry.poses import Pose, angle_between, project, unit
-from surepose.geometry.symmetries import Symmetries
+from surepose.mesh.symmetries import Symmetries
 from surepose.uncertainty import KeypointSets, Purse, ransag
 
 K = np.array([[572.0, 0, 325], [0, 573, 242], [0, 0, 1]])

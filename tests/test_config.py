@@ -8,8 +8,8 @@ from conftest import ROOT, run_workflow
 from snakemake.cli import parse_config
 
 from surepose.errors import InputError
+from surepose.io.bop.download import download_dataset
 from surepose.io.config import completed
-from surepose.io.download import download_dataset
 from surepose.stages.plan import load_config
 from surepose.stages.split import draw
 

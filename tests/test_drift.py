@@ -9,11 +9,11 @@ import pandas as pd
 from PIL import Image
 
 from surepose import Estimator, load_photo
-from surepose.io.calibration_file import read_calibration, write_calibration
+from surepose.calibration.file import read_calibration, write_calibration
+from surepose.io.bop.truth import read_truth
 from surepose.io.config import defaults
 from surepose.io.dataset import list_dataset
-from surepose.io.truth import read_truth
-from surepose.pose.signals import image_signals
+from surepose.pose.appearance import image_signals
 from surepose.stages.bounds import collect_bounds
 from surepose.uncertainty import drift as checks
 

@@ -20,12 +20,12 @@ from scipy.spatial.transform import Rotation
 from surepose import Camera, Estimator, InputError, Pose, load_photo
 from surepose.cli import main
 from surepose.geometry.poses import angle_between
-from surepose.io.meshes import read_mesh
-from surepose.io.ply_writer import write_ply
+from surepose.io.bop.truth import read_truth
+from surepose.io.meshes.ply_writer import write_ply
+from surepose.io.meshes.read import read_mesh
 from surepose.io.tables import pose_from_cells
-from surepose.io.truth import read_truth
-from surepose.render.scenes import SIZE, K, Scenes
-from surepose.render.shapes import PARTS
+from surepose.render.synthetic.scenes import SIZE, K, Scenes
+from surepose.render.synthetic.shapes import PARTS
 
 FEW_TEMPLATES = {"templates": {"views": "coarse_sphere"}}
 

@@ -12,22 +12,22 @@ from safetensors.torch import load_file
 from tiny_diffusion import save_tiny_checkpoint
 from transformers import Dinov2Model
 
+from surepose.cache.store import Store
 from surepose.errors import InputError
 from surepose.features import extractor as extractor_module
 from surepose.features.devices import placement
 from surepose.features.diffusion import empty_prompt, tapped_layers
-from surepose.features.extractor import Extractor, read_taps
+from surepose.features.extractor import Extractor, read_feature_maps
 from surepose.features.imagenet import MEAN, STD
 from surepose.features.reduction import channels_within
 from surepose.features.similarity import TemplateMaps
 from surepose.features.weights import model_folder
 from surepose.io.config import defaults
-from surepose.io.store import Store
-from surepose.pose.flownet import FlowNet, shipped_network
+from surepose.pose.detection.voting import feature_pyramid
+from surepose.pose.onboarding.objectness import ObjectnessHead
+from surepose.pose.refinement.flownet import FlowNet, shipped_network
 from surepose.pose.shipped import REFINER_WEIGHTS
-from surepose.pose.spotter import Spotter
-from surepose.pose.voting import survey
-from surepose.render.synthetic import sample_pictures
+from surepose.render.synthetic.close_ups import sample_pictures
 from surepose.threads import serial_numpy
 
 DOWN = [(320, 64)] * 2 + [(640, 32)] * 2 + [(1280, 16)] * 2 + [(1280, 8)] * 2
@@ -56,8 +56,8 @@ def test_dinov2_agrees_with_transformers():
         pixels, output_hidden_states=True
     ).hidden_states
     least = 0.99999 if placement()[1] == torch.float32 else 0.995
-    for tap, block in zip(extractor.taps(images), (3, 10), strict=True):
-        assert agreement(tap.flatten(2), states[block][:, 1:].mT) > least
+    for feature_map, block in zip(extractor.feature_maps(images), (3, 10), strict=True):
+        assert agreement(feature_map.flatten(2), states[block][:, 1:].mT) > least
 
 
 def test_the_frozen_refiner_agrees_with_the_one_that_trains():
@@ -70,14 +70,14 @@ def test_the_frozen_refiner_agrees_with_the_one_that_trains():
 
 @pytest.mark.skipif(placement()[1] != torch.float32, reason="this is about the float32 kernels")
 def test_the_refiner_and_the_search_round_alike_at_any_thread_count():
-    extractor, (image,), spotter = extractor_of(), sample_pictures(1, 224), Spotter(384)
+    extractor, (image,), objectness = extractor_of(), sample_pictures(1, 224), ObjectnessHead(384)
     pairs = (torch.rand(2, 128, 128, 9, generator=torch.manual_seed(0)) - 0.5).permute(0, 3, 1, 2)
 
     def outputs(threads):
         torch.set_num_threads(threads)
         with serial_numpy():
-            level, _ = survey(extractor, image[:56])
-        return shipped_network()(pairs), level.descriptors, spotter.spots(level.grid).chance
+            level, _ = feature_pyramid(extractor, image[:56])
+        return shipped_network()(pairs), level.descriptors, objectness.predicted(level.grid).chance
 
     usual = torch.get_num_threads()
     try:
@@ -87,8 +87,8 @@ def test_the_refiner_and_the_search_round_alike_at_any_thread_count():
 
 
 def test_resnet_gives_its_stages():
-    taps = extractor_of(backbone="resnet").taps(np.array(sample_pictures(1, 256)))
-    assert [tuple(tap.shape[1:]) for tap in taps] == [(512, 32, 32), (1024, 16, 16)]
+    feature_maps = extractor_of(backbone="resnet").feature_maps(np.array(sample_pictures(1, 256)))
+    assert [tuple(feature_map.shape[1:]) for feature_map in feature_maps] == [(512, 32, 32), (1024, 16, 16)]
 
 
 def test_the_cache_follows_the_weights_content_and_the_settings(tmp_path):
@@ -101,7 +101,7 @@ def test_the_cache_follows_the_weights_content_and_the_settings(tmp_path):
     assert extractor_of(model=str(folder)).key != original.key
 
 
-def test_the_full_unet_has_the_papers_twenty_taps():
+def test_the_full_unet_has_the_papers_twenty_feature_maps():
     with torch.device("meta"):
         unet, shapes = UNet2DConditionModel(cross_attention_dim=768), []
         for layer in tapped_layers(unet, list(range(1, 21))):
@@ -115,7 +115,7 @@ def test_the_full_unet_has_the_papers_twenty_taps():
 
 
 @torch.no_grad()
-def test_diffusion_taps_are_repeatable_residual_branches(checkpoint):
+def test_diffusion_feature_maps_are_repeatable_residual_branches(checkpoint):
     extractor = extractor_of(backbone="stable_diffusion", model=checkpoint, size=128, megabytes="unreduced")
     images, folder, expected = np.array(sample_pictures(1, 128)), model_folder(extractor.settings), []
     vae, unet = (
@@ -130,14 +130,17 @@ def test_diffusion_taps_are_repeatable_residual_branches(checkpoint):
         )
     latents = vae.encode(torch.from_numpy(images).permute(0, 3, 1, 2) / 127.5 - 1).latent_dist.mean
     unet(latents * 0.18215, 0, empty_prompt(folder))
-    for tap, again, theirs in zip(extractor.taps(images), extractor.taps(images), expected, strict=True):
-        assert torch.equal(tap, again) and agreement(tap, theirs) > 0.99
+    for feature_map, again, theirs in zip(
+        extractor.feature_maps(images), extractor.feature_maps(images), expected, strict=True
+    ):
+        assert torch.equal(feature_map, again) and agreement(feature_map, theirs) > 0.99
 
 
 def test_a_reduction_meets_its_budget_and_keeps_most_of_the_variance():
     images = np.array(sample_pictures(3, 224))
     whole, reduced = (
-        next(read_taps(extractor_of(megabytes=size).cached("three", 3, images)))[0] for size in (2.5, 0.05)
+        next(read_feature_maps(extractor_of(megabytes=size).cached("three", 3, images)))[0]
+        for size in (2.5, 0.05)
     )
     assert whole.shape[1] == 384 and 45_000 < reduced[0].nbytes <= 50_000
     assert reduced.float().var((0, 2, 3)).sum() > 0.6 * whole.float().var((0, 2, 3)).sum()
@@ -156,7 +159,7 @@ def test_a_job_that_is_too_large_or_long_says_so_first(tmp_path, monkeypatch, ca
 
 def test_discounting_keeps_a_template_from_winning_on_the_occluder():
     def unit_map(cosines):
-        """Against a crop whose every cell is (1, 0)."""
+        """Against a crop whose every patch is (1, 0)."""
         return torch.stack([cosines, (1 - cosines**2).sqrt()], -1)
 
     hidden = torch.arange(256) >= 96

@@ -8,11 +8,11 @@ from manifold3d import Manifold
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from surepose.geometry.find_symmetries import find_symmetries
 from surepose.geometry.poses import Pose, angle_between
-from surepose.geometry.symmetries import Symmetries
 from surepose.io.documents import read_json
-from surepose.io.meshes import read_mesh
+from surepose.io.meshes.read import read_mesh
+from surepose.mesh.symmetries import Symmetries
+from surepose.mesh.symmetry_search.find import find_symmetries
 
 LMO_MODELS = Path(__file__).parents[2] / "shared/data/lmo/models"
 ASKEW = Pose(Rotation.from_rotvec([0.4, -0.9, 0.7]).as_matrix(), np.array([5000.0, -300, 40]))

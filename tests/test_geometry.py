@@ -9,20 +9,20 @@ from surepose.geometry.cameras import Camera
 from surepose.geometry.crops import (
     Photo,
     aim_at,
-    fill_window,
+    crop_camera_around,
+    crop_camera_on_box,
     intrinsics,
-    upright_window,
-    window_around,
-    window_on_box,
+    pose_filling_crop,
+    upright_crop_camera,
 )
-from surepose.geometry.mesh import Mesh, corner_normals
 from surepose.geometry.pnp import fit_pose
 from surepose.geometry.poses import Pose, angle_between, project, unit
-from surepose.geometry.views import look_from, view_directions
+from surepose.geometry.view_sets import look_from, view_directions
+from surepose.mesh.mesh import Mesh, corner_normals
 from surepose.render.blender import Studio
 from surepose.render.raster import draw
-from surepose.render.scenes import SIZE, K
-from surepose.render.shapes import PARTS
+from surepose.render.synthetic.scenes import SIZE, K
+from surepose.render.synthetic.shapes import PARTS
 
 CAMERAS = [
     Camera(K),
@@ -54,34 +54,36 @@ def test_view_sets():
 
 @pytest.mark.parametrize("camera", CAMERAS)
 @pytest.mark.parametrize("zoom", [1, 6])
-def test_a_crop_shows_a_spot_where_its_window_says(camera, zoom):
+def test_a_crop_shows_a_spot_where_its_crop_camera_says(camera, zoom):
     scaled = Camera(np.diag([zoom, zoom, 1]) @ camera.K, None, camera.distortion, camera.fisheye)
     point = np.array([[0.35, -0.22, 1.0]])
     (x, y), (rows, columns) = scaled.pixels(point)[0], np.ogrid[: 480 * zoom, : 640 * zoom]
     image = (
         np.exp(-((columns - x) ** 2) / (32 * zoom**2)) * np.exp(-((rows - y) ** 2) / (32 * zoom**2))
     ).astype(np.float32)
-    window = window_on_box(scaled, (x - 30 * zoom, y - 50 * zoom, 90 * zoom, 80 * zoom), 128)
-    moments = cv2.moments(Photo(image, scaled).crop(window))
-    expected = project(point @ window.aim.T, window.K)[0]
+    crop_camera = crop_camera_on_box(scaled, (x - 30 * zoom, y - 50 * zoom, 90 * zoom, 80 * zoom), 128)
+    moments = cv2.moments(Photo(image, scaled).crop(crop_camera))
+    expected = project(point @ crop_camera.aim.T, crop_camera.K)[0]
     assert np.array([moments["m10"], moments["m01"]]) / moments["m00"] == pytest.approx(expected, abs=0.1)
     assert scaled.rays(np.array([[x, y]])) == pytest.approx(point, abs=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_filling_a_window_recovers_the_translation(seed):
+def test_filling_a_crop_camera_recovers_the_translation(seed):
     pose, hull = random_pose(seed), PARTS["bracket"]()[0].hull
-    window = window_around(pose.apply(hull), aim_at(pose.t), 224)
-    assert fill_window(pose.R, hull, window).t == pytest.approx(pose.t, abs=1)
+    crop_camera = crop_camera_around(pose.apply(hull), aim_at(pose.t), 224)
+    assert pose_filling_crop(pose.R, hull, crop_camera).t == pytest.approx(pose.t, abs=1)
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_papers_crop_is_upright_and_200_mm_wide(seed):
     pose = random_pose(seed)
-    window = upright_window(pose, 200, 100)
-    origin, up = project((window.from_camera @ pose).apply(np.array([[0, 0, 0], [0, 0, 10.0]])), window.K)
+    crop_camera = upright_crop_camera(pose, 200, 100)
+    origin, up = project(
+        (crop_camera.from_camera @ pose).apply(np.array([[0, 0, 0], [0, 0, 10.0]])), crop_camera.K
+    )
     assert origin == pytest.approx([49.5, 49.5]) and up[0] == pytest.approx(49.5) and up[1] < 49.5
-    assert window.K[0, 0] * 200 / np.linalg.norm(pose.t) == pytest.approx(100)
+    assert crop_camera.K[0, 0] * 200 / np.linalg.norm(pose.t) == pytest.approx(100)
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -11,21 +11,21 @@ import pytest
 from PIL import Image
 
 from surepose import Estimator, InputError, Pose
+from surepose.cache.store import Store
 from surepose.cli import main
 from surepose.geometry.board import BOARDS, PAPERS
 from surepose.geometry.crops import Photo
 from surepose.geometry.poses import angle_between, unit
+from surepose.io.bop.labels import read_label_precision
+from surepose.io.bop.truth import read_truth
 from surepose.io.config import completed, read_settings
 from surepose.io.dataset import list_dataset
-from surepose.io.labels import read_label_precision
-from surepose.io.parts import part_of
 from surepose.io.photos import camera_of
-from surepose.io.store import Store
-from surepose.io.truth import read_truth
 from surepose.labelling.cameras import calibrate_lens
 from surepose.labelling.corners import Corners, find_corners
 from surepose.labelling.moved import moved_mm
-from surepose.render.board_scenes import (
+from surepose.pose.onboarding.parts import part_of
+from surepose.render.synthetic.board_scenes import (
     BOARD,
     CAMERA,
     SIZE,
@@ -34,7 +34,7 @@ from surepose.render.board_scenes import (
     hand_held,
     resting_pose,
 )
-from surepose.render.shapes import PARTS
+from surepose.render.synthetic.shapes import PARTS
 
 OVERSIZE = 1.03
 

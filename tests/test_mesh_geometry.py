@@ -6,10 +6,10 @@ from made_up_solids import area, bare, block, face_normals, meshed, rod, texture
 from manifold3d import Manifold
 from trimesh.remesh import subdivide
 
-from surepose.geometry.face_tree import FaceTree
 from surepose.geometry.poses import unit
-from surepose.geometry.simplify import simplified
-from surepose.geometry.surface import interpolate, spread_by_area, surface_colours
+from surepose.mesh.simplify import simplified
+from surepose.mesh.surface import interpolate, spread_by_area, surface_colours
+from surepose.mesh.symmetry_search.face_tree import FaceTree
 
 
 def degrees_between(a, b):

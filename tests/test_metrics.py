@@ -9,9 +9,9 @@ from surepose.evaluation.errors import pose_errors
 from surepose.evaluation.recall import _match
 from surepose.evaluation.summaries import median_over_targets
 from surepose.geometry.poses import Pose
-from surepose.io.bop_results import read_poses
-from surepose.render.scenes import K
-from surepose.render.shapes import PARTS
+from surepose.io.bop.results import read_poses
+from surepose.render.synthetic.scenes import K
+from surepose.render.synthetic.shapes import PARTS
 
 AHEAD = Pose(Rotation.from_rotvec([0.4, -0.9, 0.3]).as_matrix(), np.array([30.0, -20, 700]))
 

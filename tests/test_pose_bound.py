@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from surepose.geometry.part import Part
 from surepose.geometry.poses import Pose
-from surepose.render.shapes import PARTS
+from surepose.mesh.part import Part
+from surepose.render.synthetic.shapes import PARTS
 from surepose.uncertainty.bounds import bound, match_to_truth, score
 from surepose.uncertainty.observation import Observation
 from surepose.uncertainty.pose_bound import twin_errors
@@ -27,11 +27,13 @@ def simulated(part, rng):
     truth = Pose(
         Rotation.random(random_state=rng).as_matrix(), rng.uniform([-200, -150, 500], [200, 150, 1200])
     )
-    doubt = rng.normal(-1, 0.5)
-    error = rng.standard_t(3, 6) * SPREADS * np.exp(doubt)
+    log_flow_scale = rng.normal(-1, 0.5)
+    error = rng.standard_t(3, 6) * SPREADS * np.exp(log_flow_scale)
     pose = Pose(Rotation.from_rotvec(error[:3]).as_matrix() @ truth.R, truth.t + error[3:])
     twin = truth @ Pose.from_matrix(rng.choice(part.symmetries.transforms))
-    return Observation(pose, 1.0, np.diag(SPREADS**2) * np.exp(2 * doubt), doubt, np.eye(3)), twin
+    return Observation(
+        pose, 1.0, np.diag(SPREADS**2) * np.exp(2 * log_flow_scale), log_flow_scale, np.eye(3)
+    ), twin
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ import pytest
 
 from surepose.errors import InputError
 from surepose.geometry.cameras import Camera
-from surepose.io.cameras import check_size, read_camera, read_pose
+from surepose.io.cameras.intrinsics import check_size, read_camera
+from surepose.io.cameras.poses import read_pose
 
 K = np.array([[600.5, 0, 321.5], [0, 601.5, 238.5], [0, 0, 1]])
 LENS = [-0.2, 0.1, 1e-05, -0.002, 0.03]

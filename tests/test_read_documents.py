@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from surepose.errors import InputError
-from surepose.io.detections import Detection, read_detections
+from surepose.io.bop.detections import Detection, read_detections
 from surepose.io.documents import read_document, read_json, read_yaml
 from surepose.io.keypoints import read_model_keypoints
 

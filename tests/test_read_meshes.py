@@ -13,10 +13,10 @@ from PIL import Image
 
 from surepose.errors import InputError
 from surepose.geometry.poses import Pose
-from surepose.geometry.surface import surface_colours
-from surepose.io.mesh_files import mesh_files
-from surepose.io.meshes import read_mesh
-from surepose.io.ply_writer import write_ply
+from surepose.io.meshes.files import mesh_files
+from surepose.io.meshes.ply_writer import write_ply
+from surepose.io.meshes.read import read_mesh
+from surepose.mesh.surface import surface_colours
 
 BOX = meshed(block(80, 50, 20).translate((500, -200, 30)))
 RED, GREEN, BLUE, WHITE = (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 255)

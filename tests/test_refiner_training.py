@@ -5,8 +5,8 @@ import torch
 from conftest import run_workflow
 from safetensors.torch import load_file
 
-from surepose.io.store import Store
-from surepose.pose.flownet import inference_network, shipped_network
+from surepose.cache.store import Store
+from surepose.pose.refinement.flownet import inference_network, shipped_network
 from surepose.training import loop, refiner
 from surepose.training.flow_batches import random_batch
 

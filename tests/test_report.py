@@ -16,12 +16,12 @@ import pytest
 import yaml
 from PIL import Image
 
-from surepose.geometry.crops import Window, aim_at, intrinsics
+from surepose.geometry.crops import CropCamera, aim_at, intrinsics
 from surepose.geometry.poses import project
-from surepose.io.ply_writer import write_ply
+from surepose.io.meshes.ply_writer import write_ply
 from surepose.io.tables import read_table
-from surepose.render.scenes import SIZE, K, Scenes
-from surepose.render.shapes import PARTS
+from surepose.render.synthetic.scenes import SIZE, K, Scenes
+from surepose.render.synthetic.shapes import PARTS
 from surepose.report.chance import chance_range, coverage_curves, verdict
 from surepose.report.figures import bound_against_error
 from surepose.report.levels import levels_of
@@ -273,10 +273,10 @@ def test_the_scatter_plot_stays_small_for_many_bounds():
 
 
 def test_keypoint_sets_are_drawn_where_they_are_in_the_crop():
-    window = Window(aim_at(np.array([0.3, -0.2, 1])), intrinsics(1500, 448), 448)
+    crop_camera = CropCamera(aim_at(np.array([0.3, -0.2, 1])), intrinsics(1500, 448), 448)
     sets = KeypointSets(np.array([[500.0, 120]]), np.array([[[0.02, 0.01], [0.01, 0.01]]]))
-    drawn = np.array(re.findall(r"(-?[\d.]+),(-?[\d.]+)", sets_path(window, K, sets)), float) - 0.5
-    in_photo = project(window.resized(SIDE).rays(drawn), K)
+    drawn = np.array(re.findall(r"(-?[\d.]+),(-?[\d.]+)", sets_path(crop_camera, K, sets)), float) - 0.5
+    in_photo = project(crop_camera.resized(SIDE).rays(drawn), K)
     assert len(drawn) > 8 and np.allclose(sets.levels(in_photo[:, None]), 1, atol=0.03)
 
 

@@ -9,17 +9,17 @@ import pytest
 from drawn import made_up_part, photo_of
 from scipy.spatial.transform import Rotation
 
+from surepose.calibration.file import read_calibration, write_calibration
+from surepose.calibration.fingerprint import SCORING_VERSION
 from surepose.geometry.poses import Pose, unit
-from surepose.io.calibration_file import read_calibration, write_calibration
-from surepose.pose.fingerprint import SCORING_VERSION
-from surepose.pose.found import MIN_EVIDENCE, evidence
-from surepose.pose.heatmaps import keypoints_of, spread_keypoints
-from surepose.pose.plane import Plane
-from surepose.pose.posed_photo import View
+from surepose.pose.multiview.joint import joint_fits
+from surepose.pose.multiview.view import View
 from surepose.pose.presets import PRESETS, Preset
-from surepose.pose.tournament import Tournament
-from surepose.pose.views import joint_fits
-from surepose.render.scenes import K
+from surepose.pose.refinement.heatmaps import keypoints_of, spread_keypoints
+from surepose.pose.refinement.hypotheses import HypothesisRefiner
+from surepose.pose.scene.plane import Plane
+from surepose.pose.verification.found import MIN_EVIDENCE, evidence
+from surepose.render.synthetic.scenes import K
 from surepose.uncertainty.bounds import METHODS, score
 
 STORED = Path(__file__).parent / "stored" / "calibration_1.json"
@@ -29,7 +29,7 @@ def test_the_scores_are_those_of_this_version():
     part = made_up_part("clamp")
     shown = Pose(Rotation.from_rotvec([2.0, 0.6, -0.4]).as_matrix(), np.array([60.0, -40, 700]))
     photo = photo_of([(part, shown)])
-    fit = Tournament(photo, part).best_fit([shown], PRESETS["default"])
+    fit = HypothesisRefiner(photo, part).best_fit([shown], PRESETS["default"])
     points = spread_keypoints(part, 9)
     seen = fit.observed(K, points, keypoints_of(part, fit, points, K))
     # A label this far off makes the scores insensitive to the precision that the network runs in.

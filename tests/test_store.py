@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 import trimesh
 
+from surepose.cache.store import Store
 from surepose.geometry.crops import intrinsics
 from surepose.geometry.poses import Pose
 from surepose.io.dataset import object_entry
 from surepose.io.digests import modules_used
-from surepose.io.parts import part_of
-from surepose.io.store import Store
+from surepose.pose.onboarding.parts import part_of
 from surepose.render.raster import draw
 
 
@@ -64,7 +64,7 @@ def test_an_entry_under_the_wrong_name_is_not_trusted(tmp_path):
 def test_an_interrupted_write_leaves_no_entry(tmp_path, fault, codes):
     script = f"""
 import os, resource, signal, sys
-from surepose.io.store import Store
+from surepose.cache.store import Store
 def write(file):
     file['values'] = [7]
     {fault}
@@ -81,10 +81,12 @@ def test_estimation_cannot_reach_the_ground_truth(stage):
     assert "surepose.io.store" in used and "surepose.io.truth" not in used
 
 
-def test_a_dense_mesh_gets_a_sketch_that_looks_like_it(tmp_path):
+def test_a_dense_mesh_gets_a_low_poly_that_looks_like_it(tmp_path):
     ball = trimesh.creation.icosphere(5, 50).apply_scale([1, 0.7, 0.5])
     ball.export(path := tmp_path / "ball.ply")
     part = part_of(Store(tmp_path), object_entry(1, "ball", path, "mm"))
     ahead, K = Pose.shift(np.array([0, 0, 500.0])), intrinsics(500, 128)
-    whole, sketch = (draw(mesh, ahead, K, (128, 128)).mask for mesh in (part.mesh, part.sketch))
-    assert len(part.sketch.faces) < len(part.mesh.faces) / 2 and (whole ^ sketch).sum() < 0.01 * whole.sum()
+    whole, low_poly = (draw(mesh, ahead, K, (128, 128)).mask for mesh in (part.mesh, part.low_poly))
+    assert (
+        len(part.low_poly.faces) < len(part.mesh.faces) / 2 and (whole ^ low_poly).sum() < 0.01 * whole.sum()
+    )

@@ -7,15 +7,15 @@ import pytest
 from drawn import made_up_part, photo_of
 from scipy.spatial.transform import Rotation
 
-from surepose.geometry.crops import aim_at, window_around
+from surepose.geometry.crops import aim_at, crop_camera_around
 from surepose.geometry.poses import Pose, angle_between, unit
-from surepose.geometry.resting import resting_ups
-from surepose.pose.fit import Fit
-from surepose.pose.plane import shared_plane
+from surepose.mesh.resting import resting_ups
 from surepose.pose.presets import PRESETS
-from surepose.pose.together import Attempt, confirmed, settled_together
-from surepose.pose.tournament import Tournament
-from surepose.render.shapes import _block, _mesh, _rod
+from surepose.pose.refinement.fit import Fit
+from surepose.pose.refinement.hypotheses import HypothesisRefiner
+from surepose.pose.scene.plane import shared_plane
+from surepose.pose.scene.together import Attempt, confirmed, settled_together
+from surepose.render.synthetic.shapes import _block, _mesh, _rod
 
 UP, ORIGIN = unit(np.array([0.1, -0.7, -0.7])), np.array([0.0, 0, 900])
 PARTS = [made_up_part(name) for name in ("bracket", "clamp", "carton", "flange", "clamp", "plate")]
@@ -68,9 +68,9 @@ def test_parts_in_a_heap_and_a_pair_share_no_plane():
 
 
 def attempt(obj_id, photo, part, start, ranking=None):
-    tournament = Tournament(photo, part)
-    window = window_around(start.apply(part.hull), aim_at(start.t), 224)
-    return Attempt(obj_id, tournament, tournament.best_fit([start], PRESETS["fast"]), window, ranking)
+    refiner = HypothesisRefiner(photo, part)
+    crop_camera = crop_camera_around(start.apply(part.hull), aim_at(start.t), 224)
+    return Attempt(obj_id, refiner, refiner.best_fit([start], PRESETS["fast"]), crop_camera, ranking)
 
 
 def test_the_table_rescues_a_part_that_failed_on_its_own():

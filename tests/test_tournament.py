@@ -8,11 +8,11 @@ from drawn import made_up_part, photo_of
 from scipy.spatial.transform import Rotation
 
 from surepose.geometry.poses import Pose, angle_between
-from surepose.pose.align import aligned
-from surepose.pose.found import MIN_EVIDENCE, evidence, found_among
 from surepose.pose.presets import PRESETS
-from surepose.pose.tournament import Tournament
-from surepose.render.shapes import _block, _mesh
+from surepose.pose.refinement.align import aligned
+from surepose.pose.refinement.hypotheses import HypothesisRefiner
+from surepose.pose.verification.found import MIN_EVIDENCE, evidence, found_among
+from surepose.render.synthetic.shapes import _block, _mesh
 
 FLIPS = [(1, -1, -1), (-1, 1, -1), (-1, -1, 1)]
 TILTED = Pose(Rotation.from_rotvec([0.6, 0.3, 0.4]).as_matrix(), np.array([50.0, -30, 750]))
@@ -25,16 +25,16 @@ def nudged(pose):
 
 
 def best_fit(photo, part, *starts):
-    return Tournament(photo, part).best_fit(starts, PRESETS["default"])
+    return HypothesisRefiner(photo, part).best_fit(starts, PRESETS["default"])
 
 
 def test_edges_beat_the_network_on_an_exact_mesh():
     part, errors = made_up_part("bracket"), []
     for seed, R in enumerate(Rotation.random(5, np.random.default_rng(0)).as_matrix()):
         truth = Pose(R, TILTED.t)
-        tournament = Tournament(photo_of([(part, truth)], seed), part)
-        (rough,) = tournament.rounds(tournament.step([nudged(truth)]), (1, 1, 1))
-        fine = aligned(tournament.photo, part.mesh, rough)
+        refiner = HypothesisRefiner(photo_of([(part, truth)], seed), part)
+        (rough,) = refiner.rounds(refiner.step([nudged(truth)]), (1, 1, 1))
+        fine = aligned(refiner.photo, part.mesh, rough)
         errors.append([np.linalg.norm(fit.pose.t - truth.t) for fit in (rough, fine)])
         assert np.trace(fine.covariance) < np.trace(rough.covariance)
     rough, fine = np.mean(errors, 0)
@@ -60,7 +60,7 @@ def test_a_blank_card_with_a_plates_outline_is_not_a_plate():
     photos = photo_of([(part, TILTED)]), photo_of([(card, facing)])
     fits = [best_fit(photo, part, start) for photo, start in zip(photos, (TILTED, facing))]
     real, blank = (evidence(photo, part, fit) for photo, fit in zip(photos, fits))
-    assert fits[1].doubt < 0  # the network alone is fooled
+    assert fits[1].log_flow_scale < 0  # the network alone is fooled
     assert blank < MIN_EVIDENCE < real
 
 

@@ -5,23 +5,23 @@ import pytest
 from safetensors.torch import load_file
 from scipy.spatial.transform import Rotation
 
+from surepose.cache.store import Store
 from surepose.errors import InputError
 from surepose.features.extractor import Extractor
 from surepose.geometry.cameras import Camera
-from surepose.geometry.crops import Photo, box_of_mask, intrinsics, window_on_box
+from surepose.geometry.crops import Photo, box_of_mask, crop_camera_on_box, intrinsics
 from surepose.geometry.poses import Pose, angle_between, project
-from surepose.geometry.symmetries import Symmetries
 from surepose.io.config import defaults
 from surepose.io.dataset import object_entry
-from surepose.io.parts import part_of
-from surepose.io.ply_writer import write_ply
-from surepose.io.store import Store
-from surepose.pose.head import MASK_SIDE, canonical
-from surepose.pose.heatmaps import spread_keypoints
+from surepose.io.meshes.ply_writer import write_ply
+from surepose.mesh.symmetries import Symmetries
+from surepose.pose.coarse.head import MASK_SIDE, canonical
+from surepose.pose.onboarding.parts import part_of
+from surepose.pose.refinement.heatmaps import spread_keypoints
 from surepose.pose.shipped import REFINER_WEIGHTS
 from surepose.pose.trained import read_trained
 from surepose.render.raster import draw
-from surepose.render.shapes import PARTS
+from surepose.render.synthetic.shapes import PARTS
 from surepose.render.templates import templates_of
 from surepose.training import head, loop
 from surepose.training import part as training
@@ -64,22 +64,24 @@ def test_a_head_finds_its_part_far_from_the_optical_axis(flange, trained_file):
         pose = aside @ templates.pose(index)
         surface = draw(part.mesh, pose, camera.K, (480, 480))
         image = np.where(surface.mask[..., None], surface.shaded(), 0.5) * 255
-        window = window_on_box(camera, box_of_mask(surface.mask), extractor.size)
-        taps = extractor.taps(Photo(image.astype(np.uint8), camera).crop(window)[None])
+        crop_camera = crop_camera_on_box(camera, box_of_mask(surface.mask), extractor.size)
+        feature_maps = extractor.feature_maps(Photo(image.astype(np.uint8), camera).crop(crop_camera)[None])
 
         rotations, translations = part.symmetries.twins(pose)
-        hypotheses = trained.hypotheses(taps, window)
+        hypotheses = trained.hypotheses(feature_maps, crop_camera)
         turns.append(min(angle_between(rotations, each.R).min() for each in hypotheses))
         shifts.append(np.linalg.norm(hypotheses[0].t - pose.t) / pose.t[2])
-        true = draw(part.mesh, window.from_camera @ pose, window.resized(MASK_SIDE).K, (MASK_SIDE,) * 2).mask
-        mask = trained.mask(taps) > 0.5
+        true = draw(
+            part.mesh, crop_camera.from_camera @ pose, crop_camera.resized(MASK_SIDE).K, (MASK_SIDE,) * 2
+        ).mask
+        mask = trained.mask(feature_maps) > 0.5
         overlaps.append((mask & true).sum() / (mask | true).sum())
         twins = project(model_keypoints @ rotations.swapaxes(1, 2) + translations[:, None], camera.K)
-        errors = np.linalg.norm(trained.keypoints(taps, window, camera.K).means - twins, axis=2)
+        errors = np.linalg.norm(trained.keypoints(feature_maps, crop_camera, camera.K).means - twins, axis=2)
         misses.append(errors.mean(1).min() / max(box_of_mask(surface.mask)[2:]))
     assert np.median(turns) < 25 and np.median(shifts) < 0.12
     assert np.mean(overlaps) > 0.6 and np.median(misses) < 0.3
-    points, errors = trained.coordinates(taps)
+    points, errors = trained.coordinates(feature_maps)
     assert (np.abs(points) <= np.abs(part.hull).max(0) + 5).all() and 0 < errors.min() < errors.max()
 
 

@@ -7,22 +7,22 @@ import torch
 from conftest import SHARED, needs_real_data, run_workflow
 from PIL import Image
 
+from surepose.cache.store import Store
 from surepose.errors import InputError
 from surepose.evaluation.retrieval import unseen_objects
 from surepose.features.aggregators import SIDE, load_aggregator, save_aggregator
 from surepose.features.extractor import Extractor
 from surepose.geometry.crops import box_around
 from surepose.geometry.poses import project
-from surepose.geometry.simplify import simplified
-from surepose.geometry.views import look_from, view_directions
+from surepose.geometry.view_sets import look_from, view_directions
 from surepose.io.config import defaults
 from surepose.io.dataset import object_entry
-from surepose.io.meshes import read_mesh
-from surepose.io.parts import part_of
-from surepose.io.ply_writer import write_ply
-from surepose.io.store import Store
-from surepose.render.shapes import PARTS
-from surepose.render.synthetic import synthetic_photo
+from surepose.io.meshes.ply_writer import write_ply
+from surepose.io.meshes.read import read_mesh
+from surepose.mesh.simplify import simplified
+from surepose.pose.onboarding.parts import part_of
+from surepose.render.synthetic.close_ups import synthetic_photo
+from surepose.render.synthetic.shapes import PARTS
 from surepose.render.templates import templates_of
 from surepose.training import aggregator as training
 from surepose.training.batches import angles_to_templates, batches, pairs_of
@@ -116,8 +116,8 @@ def test_a_second_training_run_calls_no_backbone(data, tmp_path, monkeypatch):
 def test_saved_weights_load_only_onto_their_own_features(data, tmp_path):
     aggregator, path = training.untrained(CONFIG["aggregator"], data[1]), tmp_path / "aggregator.safetensors"
     save_aggregator(path, aggregator, "these")
-    taps = next(batches(pairs_of(*data), 4, np.random.default_rng(0))).crops
-    assert torch.equal(load_aggregator(path, "these")(taps), aggregator(taps))
+    feature_maps = next(batches(pairs_of(*data), 4, np.random.default_rng(0))).crops
+    assert torch.equal(load_aggregator(path, "these")(feature_maps), aggregator(feature_maps))
     with pytest.raises(InputError, match="trained on other features"):
         load_aggregator(path, "those")
 

@@ -10,18 +10,18 @@ from conftest import SMALL_RUN, run_workflow
 from scipy.spatial.transform import Rotation
 
 from surepose import Camera, Estimator, InputError, Pose, load_photo
+from surepose.calibration.file import read_calibration, write_calibration
 from surepose.geometry.crops import box_around
 from surepose.geometry.poses import project
-from surepose.io.calibration_file import read_calibration, write_calibration
+from surepose.io.bop.labels import LabelPrecision
+from surepose.io.bop.truth import read_truth
+from surepose.io.cameras.view_groups import grouped
 from surepose.io.config import defaults
 from surepose.io.dataset import list_dataset
-from surepose.io.labels import LabelPrecision
 from surepose.io.tables import pose_from_cells
-from surepose.io.truth import read_truth
-from surepose.io.views import grouped
 from surepose.render.raster import draw
-from surepose.render.scenes import SIZE, K
-from surepose.render.shapes import PARTS
+from surepose.render.synthetic.scenes import SIZE, K
+from surepose.render.synthetic.shapes import PARTS
 
 IN_WORLD = Pose(Rotation.from_rotvec([0.9, 0.5, -0.3]).as_matrix(), np.array([400.0, -200, 50]))
 

@@ -11,11 +11,11 @@ import pytest
 from conftest import ROOT, SMALL_RUN, run_workflow
 from test_report import assert_labelled_report
 
+from surepose.cache.store import Store
+from surepose.calibration.bounder import bounders_of
 from surepose.geometry.poses import project
 from surepose.io.config import completed
-from surepose.io.store import Store
 from surepose.io.tables import pose_from_cells
-from surepose.pose.calibrated import bounders_of
 from surepose.stages.calibrate import calibrate
 from surepose.stages.plan import Plan
 
@@ -118,7 +118,7 @@ def test_a_new_object_renders_only_itself(run_copy):
 @pytest.mark.parametrize(
     ("module", "rerun", "left_alone"),
     [
-        ("pose/tournament.py", "refine", {"render_templates", "embed_templates", "cut_crops", "retrieve"}),
+        ("pose/refiner.py", "refine", {"render_templates", "embed_templates", "cut_crops", "retrieve"}),
         ("uncertainty/branch_bound.py", "bound", {"render_templates", "retrieve", "refine", "keypoints"}),
         ("evaluation/summaries.py", "tabulate_accuracy", {"refine", "calibration", "bound", "poses"}),
     ],

@@ -10,9 +10,10 @@ from surepose.errors import InputError
 from surepose.geometry.cameras import Camera
 from surepose.geometry.crops import Box, Photo, box_of_mask
 from surepose.geometry.poses import Array, Pose
-from surepose.io.cameras import check_size, checked_camera, pose_from, read_camera, read_pose
+from surepose.io.cameras.intrinsics import check_size, checked_camera, read_camera
+from surepose.io.cameras.poses import pose_from, read_pose
 from surepose.io.images import as_mask, as_rgb, read_image, read_mask
-from surepose.pose.boxes import REASONS, box_fault
+from surepose.pose.detection.boxes import REASONS, box_fault
 from surepose.uncertainty.bounds import METHODS
 from surepose.uncertainty.conformal import samples_needed
 

@@ -9,20 +9,11 @@ from typing import Any
 import numpy as np
 
 from surepose.arguments import File, as_pose, check_request
-from surepose.errors import InputError
-from surepose.estimate import Estimate
-from surepose.geometry.crops import Box, Photo
-from surepose.geometry.poses import Array, Pose
-from surepose.geometry.symmetries import Symmetries
-from surepose.io.calibration_file import Calibration, ObjectCalibration, read_calibration
-from surepose.io.config import defaults
-from surepose.io.dataset import ObjectEntry, object_entry
-from surepose.io.parts import part_of
-from surepose.io.store import Record, Store
-from surepose.pose.boxes import REASONS
-from surepose.pose.calibrated import Bounder
-from surepose.pose.detect import detect
-from surepose.pose.fingerprint import (
+from surepose.cache.store import Record, Store
+from surepose.calibration.bounder import Bounder
+from surepose.calibration.drift import MOST_PHOTOS, Signals, drift, far_outside
+from surepose.calibration.file import Calibration, ObjectCalibration, read_calibration
+from surepose.calibration.fingerprint import (
     KEYPOINT_SOURCES,
     check_fingerprint,
     check_object,
@@ -31,19 +22,28 @@ from surepose.pose.fingerprint import (
     same_numbers,
     settings_of,
 )
-from surepose.pose.fit import Fit
-from surepose.pose.found import evidence, found_among
-from surepose.pose.heatmaps import keypoints_of
-from surepose.pose.posed_photo import View
-from surepose.pose.prepared import Preparer
+from surepose.errors import InputError
+from surepose.estimate import Estimate
+from surepose.geometry.crops import Box, Photo
+from surepose.geometry.poses import Array, Pose
+from surepose.io.config import defaults
+from surepose.io.dataset import ObjectEntry, object_entry
+from surepose.mesh.symmetries import Symmetries
+from surepose.pose.appearance import object_signals, photo_signals
+from surepose.pose.coarse.propose import propose_in_box
+from surepose.pose.detection.boxes import REASONS
+from surepose.pose.detection.search import detect
+from surepose.pose.multiview.joint import DISAGREEMENT, joint_fits
+from surepose.pose.multiview.view import View
+from surepose.pose.onboarding.parts import part_of
+from surepose.pose.onboarding.prepared import Preparer
 from surepose.pose.presets import PRESETS
-from surepose.pose.propose import propose_in_box
-from surepose.pose.signals import object_signals, photo_signals
-from surepose.pose.tournament import Tournament
+from surepose.pose.refinement.fit import Fit
+from surepose.pose.refinement.heatmaps import keypoints_of
+from surepose.pose.refinement.hypotheses import HypothesisRefiner
 from surepose.pose.trained import read_trained
-from surepose.pose.views import DISAGREEMENT, joint_fits
+from surepose.pose.verification.found import evidence, found_among
 from surepose.threads import serial_numpy
-from surepose.uncertainty.drift import MOST_PHOTOS, Signals, drift, far_outside
 from surepose.uncertainty.observation import Observation
 
 GIVEN_BOX = "a given box"
@@ -185,7 +185,7 @@ class Estimator:
     def _fit(self, photo: Photo, box: Box) -> Fit | None:
         prepared, preset = self._prepared, PRESETS[self._config["preset"]]
         hypotheses = propose_in_box(photo, prepared, box, preset).hypotheses
-        return Tournament(photo, self.part, prepared.refiner).best_fit(hypotheses, preset)
+        return HypothesisRefiner(photo, self.part, prepared.refiner).best_fit(hypotheses, preset)
 
     def _observed(self, fit: Fit, photo: Photo, method: str) -> Observation:
         K, trained = photo.camera.K, self._prepared.trained

@@ -13,7 +13,7 @@ from surepose.estimate import Estimate
 from surepose.estimator import Estimator
 from surepose.geometry.poses import Pose
 from surepose.geometry.ros import quaternion_and_metres
-from surepose.io.cameras import read_pose
+from surepose.io.cameras.poses import read_pose
 from surepose.io.config import read_settings
 from surepose.io.dataset import PHOTO_SUFFIXES
 from surepose.io.documents import read_document

@@ -11,7 +11,7 @@ import yaml
 
 from surepose.commands.estimate import estimator_of, part_settings
 from surepose.errors import InputError
-from surepose.io.cameras import read_camera
+from surepose.io.cameras.intrinsics import read_camera
 from surepose.labelling.export import config_text, write_models, write_scenes
 from surepose.labelling.session import (
     Session,

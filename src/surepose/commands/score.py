@@ -7,10 +7,10 @@ import pandas as pd
 from surepose.errors import InputError
 from surepose.evaluation.recall import models_of, score_targets
 from surepose.evaluation.summaries import accuracy_by_object
-from surepose.io.bop_results import read_poses
+from surepose.io.bop.results import read_poses
+from surepose.io.bop.truth import read_truth
 from surepose.io.config import defaults
 from surepose.io.dataset import list_dataset
-from surepose.io.truth import read_truth
 
 
 def accuracy_of(poses: Path, dataset: Path) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from surepose.geometry.poses import Array, Pose, angle_between, nearest_rotation, project
-from surepose.geometry.symmetries import Symmetries
+from surepose.mesh.symmetries import Symmetries
 
 POINTS_AT_ONCE = 2_000_000
 

@@ -13,13 +13,13 @@ from PIL import Image
 
 from surepose.evaluation.errors import PoseErrors, pose_errors
 from surepose.geometry.poses import Array
-from surepose.geometry.symmetries import Symmetries
-from surepose.io.bop import reading
+from surepose.io.bop.syntax import reading
+from surepose.io.bop.truth import MIN_VISIBLE, Instance, PhotoId
 from surepose.io.dataset import ObjectEntry, PhotoEntry
-from surepose.io.meshes import read_mesh
+from surepose.io.meshes.read import read_mesh
 from surepose.io.photos import camera_of
 from surepose.io.tables import pose_from_cells
-from surepose.io.truth import MIN_VISIBLE, Instance, PhotoId
+from surepose.mesh.symmetries import Symmetries
 
 STEPS = np.arange(1, 11)
 RECALLS = ["ar_mssd", "ar_mspd", "add_s", "projection_5px", "acc15"]

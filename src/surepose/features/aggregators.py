@@ -1,4 +1,4 @@
-"""Small networks that merge a backbone's taps into one map for comparing a crop with a template."""
+"""Small networks that merge a backbone's feature maps into one map for comparing a crop with a template."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from surepose.errors import InputError
 from surepose.features.devices import mixed_precision, placement
 from surepose.features.extractor import resized
-from surepose.features.reduction import Taps
+from surepose.features.reduction import FeatureMaps
 from surepose.io.weights_file import read_weights, write_weights
 
 FORMAT_VERSION = 1
@@ -18,8 +18,8 @@ SIDE = 32
 STARTING_GAIN = 10.0  # Adam's steps have a fixed size, and would soon drown smaller weights
 
 
-class TapEncoder(nn.Module):
-    """Works at the tap's own resolution. The paper enlarges it first, which adds only cost."""
+class MapEncoder(nn.Module):
+    """Works at the feature map's own resolution. The paper enlarges it first, which adds only cost."""
 
     mean: Tensor
 
@@ -38,25 +38,25 @@ class TapEncoder(nn.Module):
             middle = nn.Conv2d(hidden, channels, 3, stride, 1, bias=False)
             self.branch = nn.Sequential(first, nn.ReLU(), middle, nn.ReLU(), last)
 
-    def standardised(self, tap: Tensor) -> Tensor:
-        """Taps differ in scale by orders of magnitude, and share a large mean."""
-        cells = tap.to(self.mean, memory_format=torch.channels_last) - self.mean
-        return F.rms_norm(cells.movedim(1, -1), tap.shape[1:2], eps=1e-6).movedim(-1, 1)
+    def standardised(self, feature_map: Tensor) -> Tensor:
+        """Feature maps differ in scale by orders of magnitude, and share a large mean."""
+        patches = feature_map.to(self.mean, memory_format=torch.channels_last) - self.mean
+        return F.rms_norm(patches.movedim(1, -1), feature_map.shape[1:2], eps=1e-6).movedim(-1, 1)
 
-    def forward(self, tap: Tensor) -> Tensor:
-        x = self.standardised(tap)
+    def forward(self, feature_map: Tensor) -> Tensor:
+        x = self.standardised(feature_map)
         return self.linear(x) if self.branch is None else self.linear(x) + self.branch(x)
 
 
 class Aggregator(nn.Module):
-    """`vanilla` sums a linear map of each tap, `nonlinear` adds a branch to each, and `context` weighs the
-    taps anew for every image."""
+    """`vanilla` sums a linear map of each feature map, `nonlinear` adds a branch to each, and `context`
+    weighs them anew for every image."""
 
     def __init__(self, kind: str, shapes: Sequence[Sequence[int]], channels: int):
         super().__init__()
         self.design = {"kind": kind, "shapes": [list(shape) for shape in shapes], "channels": channels}
         self.encoders = nn.ModuleList(
-            TapEncoder(width, side, channels, kind != "vanilla") for width, side, _ in shapes
+            MapEncoder(width, side, channels, kind != "vanilla") for width, side, _ in shapes
         )
         self.weigher = None
         if kind == "context" and len(shapes) > 1:
@@ -65,22 +65,30 @@ class Aggregator(nn.Module):
             nn.init.ones_(self.weigher.bias)
 
     @torch.no_grad()
-    def start_from(self, cells: list[Tensor]) -> None:
-        """Set the linear maps to the half-whitened principal components of (N, C) cells of each tap."""
-        joint = torch.cat([F.rms_norm(tap - tap.mean(0), tap.shape[1:], eps=1e-6) for tap in cells], 1)
+    def start_from(self, patches: list[Tensor]) -> None:
+        """Set the linear maps to the half-whitened principal components of each map's (N, C) patches."""
+        joint = torch.cat(
+            [
+                F.rms_norm(feature_map - feature_map.mean(0), feature_map.shape[1:], eps=1e-6)
+                for feature_map in patches
+            ],
+            1,
+        )
         variances, directions = torch.linalg.eigh(joint.T @ joint / len(joint))
         components = (directions * variances.clamp(min=1e-4 * variances[-1].item()) ** -0.25).flip(1).T
-        for encoder, tap, share in zip(
-            self.encoders, cells, components.split([t.shape[1] for t in cells], 1)
+        for encoder, feature_map, share in zip(
+            self.encoders, patches, components.split([t.shape[1] for t in patches], 1)
         ):
             weight = encoder.get_parameter("linear.weight").zero_()
             weight[: len(share), :, 1, 1] = STARTING_GAIN * share[: len(weight)]
-            encoder.get_buffer("mean").copy_(tap.mean(0)[:, None, None])
+            encoder.get_buffer("mean").copy_(feature_map.mean(0)[:, None, None])
 
-    def forward(self, taps: Taps) -> Tensor:
+    def forward(self, feature_maps: FeatureMaps) -> Tensor:
         """(B, SIDE * SIDE, channels), of unit length."""
         with mixed_precision():
-            maps = [encoder(tap) for encoder, tap in zip(self.encoders, taps, strict=True)]
+            maps = [
+                encoder(feature_map) for encoder, feature_map in zip(self.encoders, feature_maps, strict=True)
+            ]
         maps = [each.float() for each in maps]
         if self.weigher is not None:
             weights = self.weigher(torch.cat([each.mean((2, 3)) for each in maps], 1)).softmax(1)
@@ -92,15 +100,18 @@ class Aggregator(nn.Module):
         return F.normalize(total.flatten(2).mT, dim=2)
 
 
-def side_by_side(taps: Taps, means: list[Tensor]) -> Tensor:
-    """The baseline with no aggregator: every tap, centred and of unit length."""
-    side = min(max(tap.shape[-1] for tap in taps), SIDE)
-    maps = [F.normalize(resized(tap - mean[:, None, None], side), dim=1) for tap, mean in zip(taps, means)]
-    return torch.cat(maps, 1).flatten(2).mT / len(taps) ** 0.5
+def side_by_side(feature_maps: FeatureMaps, means: list[Tensor]) -> Tensor:
+    """The baseline with no aggregator: every feature map, centred and of unit length."""
+    side = min(max(feature_map.shape[-1] for feature_map in feature_maps), SIDE)
+    maps = [
+        F.normalize(resized(feature_map - mean[:, None, None], side), dim=1)
+        for feature_map, mean in zip(feature_maps, means)
+    ]
+    return torch.cat(maps, 1).flatten(2).mT / len(feature_maps) ** 0.5
 
 
 def save_aggregator(path: Path, aggregator: Aggregator, features: str) -> None:
-    """`features` identifies the backbone and the taps that it was trained on."""
+    """`features` identifies the backbone and the feature maps that it was trained on."""
     about = {"version": FORMAT_VERSION, "features": features, "design": aggregator.design}
     write_weights(path, aggregator.state_dict(), about)
 

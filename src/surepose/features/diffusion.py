@@ -14,7 +14,7 @@ from surepose.features.devices import placement
 
 
 class _AllTapped(Exception):
-    """The rest of the UNet, which includes its dearest attention layer, would change no tap."""
+    """The rest of the UNet, which includes its dearest attention layer, would change no feature map."""
 
 
 class StableDiffusion:

@@ -65,7 +65,7 @@ class Dinov2:
         first = (self.class_token + self.positions[:, :1]).expand(len(images), -1, -1)
         # The residual stream stays in float32, where small updates are not rounded away.
         tokens = torch.cat([first, patches.flatten(2).mT + self._positions(grid)], 1)
-        taps = {}
+        feature_maps = {}
         for block, layer in enumerate(self.layers, 1):
             heads = layer["attend"](self._norm(tokens))
             query, key, value = heads.unflatten(2, (3, self.config["num_attention_heads"], -1)).permute(
@@ -75,8 +75,8 @@ class Dinov2:
             tokens = tokens + layer["merge"](attended)
             tokens += layer["narrow"](layer["widen"](self._norm(tokens)))
             if block in self.blocks:
-                taps[block] = tokens[:, 1:].mT.unflatten(2, grid)
-        return [taps[block] for block in self.blocks]
+                feature_maps[block] = tokens[:, 1:].mT.unflatten(2, grid)
+        return [feature_maps[block] for block in self.blocks]
 
     def _norm(self, tokens: Tensor) -> Tensor:
         return F.layer_norm(tokens, tokens.shape[-1:], eps=self.config["layer_norm_eps"]).to(self.dtype)

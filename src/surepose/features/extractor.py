@@ -16,24 +16,24 @@ from torch import Tensor
 from torch.nn import functional as F
 from tqdm import tqdm
 
+from surepose.cache.store import Record, Store, open_hdf5
 from surepose.errors import InputError
 from surepose.features.devices import placement
-from surepose.features.reduction import Taps, fit_reduction, reducer
+from surepose.features.reduction import FeatureMaps, fit_reduction, reducer
 from surepose.features.weights import model_folder, weights_digest
 from surepose.geometry.poses import Array
 from surepose.io.digests import code_digest, digest
-from surepose.io.store import Record, Store, open_hdf5
 from surepose.render.templates import Templates
 
 log = logging.getLogger(__name__)
 
 GPU_BATCH = 16
-GRID = 16  # cells along the side of a crop, for matching
-CELL_CENTRES = torch.cartesian_prod(torch.arange(GRID), torch.arange(GRID)).flip(1).float()
+GRID = 16  # patches along the side of a crop, for matching
+PATCH_CENTRES = torch.cartesian_prod(torch.arange(GRID), torch.arange(GRID)).flip(1).float()
 FITTING_PICTURES = 32
 LONG_JOB_SECONDS = 1200
 # The estimators of several parts share one copy.
-_backbones: WeakValueDictionary[str, Callable[[Tensor], Taps]] = WeakValueDictionary()
+_backbones: WeakValueDictionary[str, Callable[[Tensor], FeatureMaps]] = WeakValueDictionary()
 
 
 class Extractor:
@@ -52,12 +52,12 @@ class Extractor:
         self.key = digest(self.identity, code_digest(__name__))
 
     @cached_property
-    def backbone(self) -> Callable[[Tensor], Taps]:
+    def backbone(self) -> Callable[[Tensor], FeatureMaps]:
         if not (shared := _backbones.get(self.identity)):
             shared = _backbones[self.identity] = self._loaded()
         return shared
 
-    def _loaded(self) -> Callable[[Tensor], Taps]:
+    def _loaded(self) -> Callable[[Tensor], FeatureMaps]:
         folder, layers = model_folder(self.settings), self.settings["layers"]
         if self.settings["backbone"] == "stable_diffusion":
             from surepose.features.diffusion import StableDiffusion
@@ -72,28 +72,31 @@ class Extractor:
         return Dinov2(folder, layers)
 
     @cached_property
-    def reduced(self) -> Callable[[Taps], Taps]:
+    def reduced(self) -> Callable[[FeatureMaps], FeatureMaps]:
         def fit() -> Record:
-            from surepose.render.synthetic import sample_pictures
+            from surepose.render.synthetic.close_ups import sample_pictures
 
             pictures = tqdm(sample_pictures(FITTING_PICTURES, self.size), "fitting the reduction", delay=5)
-            return fit_reduction((self.raw_taps(picture[None]) for picture in pictures), megabytes)
+            return fit_reduction((self.raw_feature_maps(picture[None]) for picture in pictures), megabytes)
 
         megabytes = self.settings["megabytes"]
         fitted = {} if megabytes == "unreduced" else self.store.record("reductions", self.key, fit)
         return reducer(fitted, placement()[0])
 
     @torch.no_grad()
-    def raw_taps(self, images: Array) -> Taps:
+    def raw_feature_maps(self, images: Array) -> FeatureMaps:
         """Of uint8 RGB images (B, H, W, 3)."""
         return self.backbone(torch.from_numpy(images).permute(0, 3, 1, 2) / 255)
 
-    def taps(self, images: Array) -> Taps:
+    def feature_maps(self, images: Array) -> FeatureMaps:
         """As they are stored: reduced, and in half precision."""
-        return [tap.to("cpu", torch.float16).contiguous() for tap in self.reduced(self.raw_taps(images))]
+        return [
+            feature_map.to("cpu", torch.float16).contiguous()
+            for feature_map in self.reduced(self.raw_feature_maps(images))
+        ]
 
     def cached(self, content_key: str, count: int, images: Iterable[Array]) -> Path:
-        """The HDF5 file with the taps of `count` images, which are drawn only if it is missing."""
+        """The HDF5 file with the feature maps of `count` images, which are drawn only if it is missing."""
         return self.store.file(
             "features", (content_key, self.key), lambda file: self._write(file, count, images)
         )
@@ -107,14 +110,16 @@ class Extractor:
         for start in range(0, count, batch):
             pictures = np.stack(list(itertools.islice(remaining, batch)))
             before = time.perf_counter()
-            taps = self.taps(pictures)
+            feature_maps = self.feature_maps(pictures)
             if not start:
                 self._forecast(
-                    count / len(pictures), sum(tap.nbytes for tap in taps), time.perf_counter() - before
+                    count / len(pictures),
+                    sum(feature_map.nbytes for feature_map in feature_maps),
+                    time.perf_counter() - before,
                 )
-            for index, tap in enumerate(taps):
-                stored = file.require_dataset(str(index), (count, *tap.shape[1:]), np.float16)
-                stored[start : start + len(tap)] = tap.numpy()
+            for index, feature_map in enumerate(feature_maps):
+                stored = file.require_dataset(str(index), (count, *feature_map.shape[1:]), np.float16)
+                stored[start : start + len(feature_map)] = feature_map.numpy()
         file.attrs["seconds"] = time.perf_counter() - started
 
     def _forecast(self, batches: float, bytes_each: int, seconds_each: float) -> None:
@@ -137,12 +142,14 @@ class Extractor:
     def of_templates(self, templates: Templates) -> Path:
         return self.cached(templates.key, len(templates), (each.image for each in templates.each(self.size)))
 
-    def descriptors(self, taps: Taps, grid: tuple[int, int] = (GRID, GRID)) -> Tensor:
-        """(B, cells, C): what cells are matched by."""
-        chosen = [taps[self.settings["layers"].index(layer)].float() for layer in self.settings["matching"]]
+    def descriptors(self, feature_maps: FeatureMaps, grid: tuple[int, int] = (GRID, GRID)) -> Tensor:
+        """(B, patches, C): what patches are matched by."""
+        chosen = [
+            feature_maps[self.settings["layers"].index(layer)].float() for layer in self.settings["matching"]
+        ]
         if len(chosen) > 1:
-            chosen = [F.normalize(tap, dim=1) for tap in chosen]
-        return torch.cat([resized(tap, *grid) for tap in chosen], 1).flatten(2).mT
+            chosen = [F.normalize(feature_map, dim=1) for feature_map in chosen]
+        return torch.cat([resized(feature_map, *grid) for feature_map in chosen], 1).flatten(2).mT
 
 
 def resized(maps: Tensor, rows: int, columns: int | None = None) -> Tensor:
@@ -151,7 +158,7 @@ def resized(maps: Tensor, rows: int, columns: int | None = None) -> Tensor:
     return F.interpolate(maps, grid, mode="area" if maps.shape[-2] > rows else "bilinear")
 
 
-def read_taps(path: Path, batch: int = 64) -> Iterator[Taps]:
+def read_feature_maps(path: Path, batch: int = 64) -> Iterator[FeatureMaps]:
     with open_hdf5(path) as file:
         for start in range(0, len(file.get("0", ())), batch):
             yield [torch.from_numpy(file[str(index)][start : start + batch]) for index in range(len(file))]

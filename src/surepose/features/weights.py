@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from surepose.cache.store import Record, Store
 from surepose.errors import InputError
 from surepose.io.digests import digest
-from surepose.io.store import Record, Store
 
 TRANSFORMERS_FILES = ("config.json", "model.safetensors")
 DIFFUSERS_FILES = ("config.json", "diffusion_pytorch_model.safetensors")

@@ -1,1 +1,1 @@
-"""Poses, cameras, crops, symmetries and view sets: arrays in, arrays out."""
+"""Poses, cameras, crops, PnP and view sets: arrays in, arrays out."""

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
 from surepose.errors import InputError
-from surepose.io.bop import reading
+from surepose.io.bop.syntax import reading
 from surepose.io.digests import digest, file_digest
-from surepose.io.mesh_files import MESH_SUFFIXES, mesh_files
+from surepose.io.meshes.files import MESH_SUFFIXES, mesh_files
 
 PHOTO_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 
@@ -138,7 +138,10 @@ def _list_bop(root: Path, settings: dict[str, Any]) -> Dataset:
 def _bop_groups(
     scenes: dict[int, Path], photos: list[PhotoEntry], settings: dict[str, Any]
 ) -> list[GroupEntry]:
-    from surepose.io.views import bop_camera_pose, grouped  # slow to import, and most runs have no views
+    from surepose.io.cameras.view_groups import (  # slow to import, and most runs have no views
+        bop_camera_pose,
+        grouped,
+    )
 
     groups = []
     for scene_id, scene in scenes.items():
@@ -249,7 +252,7 @@ def _list_own(settings: dict[str, Any]) -> Dataset:
 
 def _own_groups(path: Path, photos: list[PhotoEntry]) -> list[GroupEntry]:
     """A photo for which the file names a camera takes that one."""
-    from surepose.io.views import read_views
+    from surepose.io.cameras.view_groups import read_views
 
     by_name, groups = {Path(photo["path"]).name: photo for photo in photos}, []
     for name, views in read_views(path).items():
@@ -267,6 +270,6 @@ def _own_groups(path: Path, photos: list[PhotoEntry]) -> list[GroupEntry]:
     return groups
 
 
-def company_of(objects: list[ObjectEntry]) -> list[str]:
+def object_set(objects: list[ObjectEntry]) -> list[str]:
     """What names a set of parts, whatever their ids and order."""
     return sorted(entry["digest"] for entry in objects)

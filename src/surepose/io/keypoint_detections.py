@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surepose.errors import InputError
-from surepose.io.detections import identified_records
+from surepose.io.bop.detections import identified_records
 from surepose.io.documents import as_numbers
 from surepose.uncertainty.keypoints import Keypoints
 

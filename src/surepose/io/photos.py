@@ -6,7 +6,7 @@ import numpy as np
 
 from surepose.geometry.cameras import Camera
 from surepose.geometry.crops import Photo
-from surepose.io.cameras import check_size, read_camera
+from surepose.io.cameras.intrinsics import check_size, read_camera
 from surepose.io.dataset import PhotoEntry
 from surepose.io.images import read_image
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from surepose.geometry.poses import Pose
 from surepose.geometry.ros import quaternion_and_metres
-from surepose.io.bop import spaced
+from surepose.io.bop.syntax import spaced
 from surepose.io.files import replacing
 
 POSE_COLUMNS = ["scene_id", "im_id", "obj_id", "score", "R", "t", "time"]

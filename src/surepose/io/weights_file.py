@@ -8,9 +8,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
+from surepose.cache.store import Record
 from surepose.errors import InputError
 from surepose.io.files import replacing
-from surepose.io.store import Record
 
 
 def write_weights(path: Path, weights: Mapping[str, Tensor], about: Record) -> None:

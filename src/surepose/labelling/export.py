@@ -11,14 +11,14 @@ import numpy as np
 
 from surepose.geometry.cameras import Camera
 from surepose.geometry.crops import box_around
-from surepose.geometry.part import Part
 from surepose.geometry.poses import Pose
+from surepose.io.bop.labels import FILE_NAME, FORMAT_VERSION, LabelPrecision
 from surepose.io.files import write_json
-from surepose.io.labels import FILE_NAME, FORMAT_VERSION, LabelPrecision
-from surepose.io.mesh_files import mesh_files
-from surepose.io.ply_writer import write_ply
+from surepose.io.meshes.files import mesh_files
+from surepose.io.meshes.ply_writer import write_ply
 from surepose.labelling.session import Scene, Session
-from surepose.pose.posed_photo import as_mesh
+from surepose.mesh.part import Part
+from surepose.pose.multiview.view import as_mesh
 
 CONFIG = """\
 name: {name}  # the calibration goes to results/NAME/calibration.json

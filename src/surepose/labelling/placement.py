@@ -7,15 +7,15 @@ import numpy as np
 
 from surepose.geometry.board import Board
 from surepose.geometry.crops import Box, Photo, box_around
-from surepose.geometry.mesh import farthest_points
-from surepose.geometry.part import Part
 from surepose.geometry.poses import Array, Pose, unit
 from surepose.labelling.moved import moved_mm
-from surepose.pose.fit import Fit
-from surepose.pose.joint_edges import Alignment, aligned
-from surepose.pose.posed_photo import View
-from surepose.pose.tournament import Tournament
-from surepose.pose.views import JointFit, joint_fits, joint_step
+from surepose.mesh.mesh import farthest_points
+from surepose.mesh.part import Part
+from surepose.pose.multiview.joint import JointFit, joint_fits, joint_step
+from surepose.pose.multiview.joint_edges import Alignment, aligned
+from surepose.pose.multiview.view import View
+from surepose.pose.refinement.fit import Fit
+from surepose.pose.refinement.hypotheses import HypothesisRefiner
 
 MIN_PHOTOS = 6
 MIN_SPAN_DEG = 60.0
@@ -99,7 +99,7 @@ def _first_fit(views: Sequence[View], part: Part, board: Board, guess: Guess) ->
             for view in few
         ]
         joints = sorted(
-            [*joints, *joint_fits(few, part, found)], key=lambda each: (-each.agreeing, each.doubt)
+            [*joints, *joint_fits(few, part, found)], key=lambda each: (-each.agreeing, each.log_flow_scale)
         )
         if joints and joints[0].agreeing == len(few):
             break
@@ -127,7 +127,7 @@ def _moved(views: Sequence[View], part: Part, joint: JointFit) -> dict[int, floa
         label = view.sees(joint.pose, joint.size)
         suggested = [label]
         for _ in range(3):
-            suggested = [fit.pose for fit in Tournament(view.photo, part).step(suggested)]
+            suggested = [fit.pose for fit in HypothesisRefiner(view.photo, part).step(suggested)]
         if distance := moved_mm(view.photo, part, label, suggested):
             distances[index] = distance
     return distances

@@ -13,16 +13,16 @@ from surepose.errors import InputError
 from surepose.geometry.board import Board
 from surepose.geometry.cameras import Camera
 from surepose.geometry.crops import Photo
-from surepose.geometry.part import Part
 from surepose.geometry.poses import Pose, motion_covariances
-from surepose.io.cameras import check_size
+from surepose.io.bop.labels import LabelPrecision
+from surepose.io.cameras.intrinsics import check_size
 from surepose.io.dataset import files_in
 from surepose.io.images import read_image
-from surepose.io.labels import LabelPrecision
 from surepose.labelling.cameras import MAX_MISFIT, BoardPose, board_pose, calibrate_lens, is_enough
 from surepose.labelling.corners import Corners, find_corners
 from surepose.labelling.placement import Guess, NoPlacement, Placement, place
-from surepose.pose.posed_photo import View
+from surepose.mesh.part import Part
+from surepose.pose.multiview.view import View
 
 WORKING_SIDE = 2000  # a placement's photos are all in memory, so larger ones are scaled down
 STANDARD_ERRORS = 3.0

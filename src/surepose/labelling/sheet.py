@@ -7,12 +7,12 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from surepose.errors import InputError
 from surepose.geometry.cameras import Camera
-from surepose.geometry.crops import Photo, aim_at, window_around
-from surepose.geometry.part import Part
+from surepose.geometry.crops import Photo, aim_at, crop_camera_around
 from surepose.geometry.poses import Array
 from surepose.io.images import read_image
 from surepose.labelling.session import Scene, Session, Shot, working_photo
-from surepose.pose.posed_photo import as_mesh
+from surepose.mesh.part import Part
+from surepose.pose.multiview.view import as_mesh
 from surepose.report.outlines import overlay
 
 SIDE, CAPTION = 300, 36
@@ -41,6 +41,6 @@ def _picture(scene: Scene, shot: Shot, camera: Camera, part: Part) -> Array:
         except InputError:
             return np.zeros((1, 1, 3), np.uint8)
     pose = as_mesh(scene.label(shot), scene.placement.size)
-    window = window_around(pose.apply(part.hull), aim_at(pose.t), SIDE)
-    close_up = Photo(working_photo(shot.path, camera).crop(window), Camera(window.K))
-    return overlay(close_up, part.mesh, [window.from_camera @ pose])
+    crop_camera = crop_camera_around(pose.apply(part.hull), aim_at(pose.t), SIDE)
+    close_up = Photo(working_photo(shot.path, camera).crop(crop_camera), Camera(crop_camera.K))
+    return overlay(close_up, part.mesh, [crop_camera.from_camera @ pose])

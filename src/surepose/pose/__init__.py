@@ -1,1 +1,1 @@
-"""From a photo to poses. Nothing here sees ground truth."""
+"""The engine, from a photo and meshes to verified poses. It never sees ground truth."""

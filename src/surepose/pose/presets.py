@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from surepose.geometry.mesh import Mesh
+from surepose.mesh.mesh import Mesh
 
 
 @dataclass(frozen=True)

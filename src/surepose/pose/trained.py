@@ -12,66 +12,66 @@ from torch.nn import functional as F
 
 from surepose.errors import InputError
 from surepose.features.devices import placement
-from surepose.features.extractor import CELL_CENTRES, GRID, Extractor
-from surepose.features.reduction import Taps
-from surepose.geometry.crops import Photo, Window, aim_at, window_around
-from surepose.geometry.part import Part
+from surepose.features.extractor import GRID, PATCH_CENTRES, Extractor
+from surepose.features.reduction import FeatureMaps
+from surepose.geometry.crops import CropCamera, Photo, aim_at, crop_camera_around
 from surepose.geometry.poses import Array, Pose
 from surepose.io.digests import digest
 from surepose.io.weights_file import read_weights, write_weights
-from surepose.pose.flownet import FlowNet, half_weights, inference_network
-from surepose.pose.head import MASK_SIDE, Cells, Head, cell_features
-from surepose.pose.patch_views import PatchViews
+from surepose.mesh.part import Part
+from surepose.pose.coarse.fragments import FragmentViews
+from surepose.pose.coarse.head import MASK_SIDE, Head, PatchOutputs, patch_features
+from surepose.pose.refinement.flownet import FlowNet, half_weights, inference_network
 from surepose.uncertainty.keypoints import Keypoints
 
 FORMAT_VERSION = 1
 HYPOTHESES = 6
 # Heatmaps reach beyond the crop, since keypoints do where the box holds only the visible part.
-HEATMAP_MARGIN = 8  # cells
-HEATMAP_STEP = 0.25  # cells
+HEATMAP_MARGIN = 8  # patches
+HEATMAP_STEP = 0.25  # patches
 
 
 class Reading(NamedTuple):
     masks: Tensor  # (2, MASK_SIDE, MASK_SIDE): the chances of the visible part and of the whole
-    whole: Tensor  # (cells,)
-    cells: Cells
+    whole: Tensor  # (patches,)
+    patches: PatchOutputs
 
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """`taps` are one crop's, cut by `window`. Poses and points are of the part's centred frame."""
+    """`taps` are the feature maps of one crop, cut by `window`. Poses are of the part's centred frame."""
 
     key: str  # a digest of the weights
     head: Head
-    views: PatchViews
+    views: FragmentViews
     refiner: FlowNet
 
     @torch.no_grad()
-    def _read(self, taps: Taps) -> Reading:
-        masks, hidden = self.head(self.head.inputs(cell_features(taps)))
-        cells = Cells(*(each.cpu() for each in self.head.describe(hidden[0])))
+    def _read(self, taps: FeatureMaps) -> Reading:
+        masks, hidden = self.head(self.head.inputs(patch_features(taps)))
+        patches = PatchOutputs(*(each.cpu() for each in self.head.describe(hidden[0])))
         masks = masks[0].sigmoid().cpu()
-        return Reading(masks, F.avg_pool2d(masks[1:], MASK_SIDE // GRID).flatten(), cells)
+        return Reading(masks, F.avg_pool2d(masks[1:], MASK_SIDE // GRID).flatten(), patches)
 
-    def mask(self, taps: Taps, whole: bool = False) -> Array:
+    def mask(self, taps: FeatureMaps, whole: bool = False) -> Array:
         """(MASK_SIDE, MASK_SIDE) over the crop: the chance of the visible part, or of the `whole` one."""
         return self._read(taps).masks[int(whole)].numpy()
 
-    def coordinates(self, taps: Taps) -> tuple[Array, Array]:
-        """Each cell's likeliest model point (GRID, GRID, 3), and its expected error (GRID, GRID) in mm."""
-        chances = self._read(taps).cells.patch_logits.softmax(1)
+    def coordinates(self, taps: FeatureMaps) -> tuple[Array, Array]:
+        """Each patch's likeliest model point (GRID, GRID, 3), and its expected error (GRID, GRID) in mm."""
+        chances = self._read(taps).patches.fragment_logits.softmax(1)
         errors, best = (chances @ torch.cdist(self.views.centres, self.views.centres)).min(1)
         return self.views.centres[best].view(GRID, GRID, 3).numpy(), errors.view(GRID, GRID).numpy()
 
-    def hypotheses(self, taps: Taps, window: Window, count: int = HYPOTHESES) -> list[Pose]:
+    def hypotheses(self, taps: FeatureMaps, window: CropCamera, count: int = HYPOTHESES) -> list[Pose]:
         """In the photo camera's frame, the likeliest first."""
         reading = self._read(taps)
-        return self.views.poses(reading.whole, reading.cells.patch_logits.softmax(1), window, count)
+        return self.views.poses(reading.whole, reading.patches.fragment_logits.softmax(1), window, count)
 
-    def heatmaps(self, taps: Taps) -> Array:
-        """(K, side, side): each cell on the part votes for each keypoint, blurred by its own spread."""
-        _, whole, cells = self._read(taps)
-        votes, spreads = CELL_CENTRES[:, None] + cells.offsets, cells.log_spreads.exp()
+    def heatmaps(self, taps: FeatureMaps) -> Array:
+        """(K, side, side): each patch on the part votes for each keypoint, blurred by its own spread."""
+        _, whole, patches = self._read(taps)
+        votes, spreads = PATCH_CENTRES[:, None] + patches.offsets, patches.log_spreads.exp()
         places = torch.arange(-HEATMAP_MARGIN, GRID - 1 + HEATMAP_MARGIN, HEATMAP_STEP)
         bells = (
             (-(places - votes[..., None]).square() / (2 * spreads[..., None].square())).clamp(min=-30).exp()
@@ -79,21 +79,23 @@ class Trained:
         across, down = (bells / spreads[..., None].square()).permute(2, 1, 0, 3)
         return ((down * whole[:, None].square()).mT @ across).numpy()
 
-    def keypoints(self, taps: Taps, window: Window, K: Array) -> Keypoints:
+    def keypoints(self, taps: FeatureMaps, window: CropCamera, K: Array) -> Keypoints:
         """In the pixels of an ideal camera `K` at the photo's place; of one twin, for a symmetric part."""
-        to_cells = np.array(
+        to_patches = np.array(
             [[HEATMAP_STEP, 0, -HEATMAP_MARGIN], [0, HEATMAP_STEP, -HEATMAP_MARGIN], [0, 0, 1]]
         )
-        to_image = K @ window.aim.T @ np.linalg.inv(window.resized(GRID).K) @ to_cells
+        to_image = K @ window.aim.T @ np.linalg.inv(window.resized(GRID).K) @ to_patches
         return Keypoints.from_heatmaps(self.heatmaps(taps), to_image)
 
     def keypoints_around(self, extractor: Extractor, photo: Photo, pose: Pose, part: Part) -> Keypoints:
         """From a crop of its own, which frames the whole part as `pose` has it."""
-        window = window_around(pose.apply(part.hull), aim_at(pose.t), extractor.size)
-        return self.keypoints(extractor.taps(photo.crop(window)[None]), window, photo.camera.K)
+        crop_camera = crop_camera_around(pose.apply(part.hull), aim_at(pose.t), extractor.size)
+        return self.keypoints(
+            extractor.feature_maps(photo.crop(crop_camera)[None]), crop_camera, photo.camera.K
+        )
 
 
-def save_trained(path: Path, head: Head, views: PatchViews, refiner: FlowNet) -> None:
+def save_trained(path: Path, head: Head, views: FragmentViews, refiner: FlowNet) -> None:
     groups: dict[str, Mapping[str, Tensor]] = {
         "head": half_weights(head),
         "views": vars(views),
@@ -123,7 +125,7 @@ def read_trained(path: Path) -> Trained:
     head = Head(**about["design"]).eval().requires_grad_(False)
     head.load_state_dict(group("head."))
     return Trained(
-        key, head.to(placement()[0]), PatchViews(**group("views.")), inference_network(group("refiner."))
+        key, head.to(placement()[0]), FragmentViews(**group("views.")), inference_network(group("refiner."))
     )
 
 

@@ -12,8 +12,8 @@ import bpy
 import numpy as np
 from mathutils import Matrix, Vector
 
-from surepose.geometry.mesh import Mesh
 from surepose.geometry.poses import Array, Pose
+from surepose.mesh.mesh import Mesh
 from surepose.render.raster import BARE_GREY
 
 OPENCV_TO_BLENDER = np.diag([1.0, -1, -1, 1])

@@ -7,8 +7,8 @@ import cv2
 import numba
 import numpy as np
 
-from surepose.geometry.mesh import Mesh
 from surepose.geometry.poses import Array, Pose, unit
+from surepose.mesh.mesh import Mesh
 
 BARE_GREY = 0.6
 NEAR_MM = 0.01

@@ -11,15 +11,15 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
+from surepose.cache.store import Record, Store, load, open_hdf5, write_record
 from surepose.errors import InputError
 from surepose.geometry.cameras import Camera
-from surepose.geometry.crops import Photo, Window, intrinsics, window_around
-from surepose.geometry.mesh import Mesh
-from surepose.geometry.part import Part
+from surepose.geometry.crops import CropCamera, Photo, crop_camera_around, intrinsics
 from surepose.geometry.poses import Array, Pose, project
-from surepose.geometry.views import in_plane_turns, look_from, view_directions
+from surepose.geometry.view_sets import in_plane_turns, look_from, view_directions
 from surepose.io.digests import code_digest, digest
-from surepose.io.store import Record, Store, load, open_hdf5, write_record
+from surepose.mesh.mesh import Mesh
+from surepose.mesh.part import Part
 from surepose.render.raster import Light, draw
 
 log = logging.getLogger(__name__)
@@ -67,18 +67,18 @@ class Templates:
     def template(self, index: int, size: int) -> Template:
         view, turn = divmod(index, len(self.turns))
         pose = self.pose(index)
-        K = window_around(pose.apply(self.hull), np.eye(3), size).K
-        return Template(*self.cut(view, Window(self.turns[turn], K, size)), pose, K)
+        K = crop_camera_around(pose.apply(self.hull), np.eye(3), size).K
+        return Template(*self.cut(view, CropCamera(self.turns[turn], K, size)), pose, K)
 
-    def cut(self, view: int, window: Window) -> tuple[Array, Array]:
-        """Colour and depth of a view through any window that looks along its axis."""
+    def cut(self, view: int, crop_camera: CropCamera) -> tuple[Array, Array]:
+        """Colour and depth of a view through any crop camera that looks along its axis."""
         camera = Camera(self.views["K"][view])
         # A crop is black beyond its photo, so cut the difference from the background.
         difference = self.views["colour"][view] - np.float32(255 * BACKGROUND)
-        colour = Photo(difference, camera).crop(window, cv2.INTER_LINEAR) + 255 * BACKGROUND
-        to_window = window.K @ window.aim @ np.linalg.inv(camera.K)
+        colour = Photo(difference, camera).crop(crop_camera, cv2.INTER_LINEAR) + 255 * BACKGROUND
+        to_crop = crop_camera.K @ crop_camera.aim @ np.linalg.inv(camera.K)
         depth = cv2.warpPerspective(
-            self.views["depth"][view], to_window, colour.shape[:2], flags=cv2.INTER_NEAREST
+            self.views["depth"][view], to_crop, colour.shape[:2], flags=cv2.INTER_NEAREST
         )
         return colour.round().astype(np.uint8), depth
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from surepose.cache.store import Record
 from surepose.evaluation.summaries import median, per_object_and_overall
-from surepose.io.store import Record
 from surepose.report.chance import Scores, chance_range, verdict
 from surepose.uncertainty.conformal import coverage_range
 

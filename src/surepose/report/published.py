@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from surepose.cache.store import Record
 from surepose.io.dataset import PhotoEntry
-from surepose.io.store import Record
 
 LMO_SCENE = 2
 LMO_K = [572.4114, 0, 325.2611, 0, 573.57043, 242.04899, 0, 0, 1]

@@ -5,10 +5,10 @@ import math
 import numpy as np
 import pandas as pd
 
-from surepose.geometry.part import Part
 from surepose.geometry.poses import Pose
+from surepose.io.bop.truth import Instance, PhotoId
 from surepose.io.tables import pose_from_cells
-from surepose.io.truth import Instance, PhotoId
+from surepose.mesh.part import Part
 
 MOST_CARDS = 96
 

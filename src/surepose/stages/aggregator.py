@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
+from surepose.cache.store import Record, Store
 from surepose.errors import InputError
 from surepose.features.aggregators import save_aggregator
 from surepose.features.extractor import Extractor
+from surepose.io.bop.truth import read_truth
 from surepose.io.dataset import ObjectEntry, PhotoEntry
 from surepose.io.digests import file_digest
 from surepose.io.files import write_json
-from surepose.io.parts import part_of
-from surepose.io.store import Record, Store
 from surepose.io.tables import write_table
-from surepose.io.truth import read_truth
+from surepose.pose.onboarding.parts import part_of
 from surepose.render.templates import templates_of
 from surepose.training.aggregator import train
 from surepose.training.examples import Examples, TemplateBank, real_examples, rendered_examples, template_bank

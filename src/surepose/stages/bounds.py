@@ -7,16 +7,16 @@ from pathlib import Path
 import pandas as pd
 from tqdm import tqdm
 
-from surepose.geometry.part import Part
-from surepose.io.calibration_file import read_calibration
+from surepose.cache.store import Record, Store
+from surepose.calibration.bounder import Bounder, bounders_of
+from surepose.calibration.drift import drift as drift_between
+from surepose.calibration.file import read_calibration
 from surepose.io.dataset import ObjectEntry
 from surepose.io.files import write_json
-from surepose.io.store import Record, Store
 from surepose.io.tables import pose_cells, read_table, write_table
-from surepose.pose.calibrated import Bounder, bounders_of
+from surepose.mesh.part import Part
 from surepose.stages.observed import Outcome, later_views, observed_photos, photos_with_role, signals_of
 from surepose.uncertainty.bounds import SET_KINDS, Bound, purse_of
-from surepose.uncertainty.drift import drift as drift_between
 from surepose.uncertainty.ransag import Average, ransag
 
 log = logging.getLogger(__name__)

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
+from surepose.cache.store import Record, Store
 from surepose.errors import InputError
-from surepose.io.bop import PhotoId
+from surepose.io.bop.detections import Detection, read_detections
+from surepose.io.bop.syntax import PhotoId
+from surepose.io.bop.truth import MIN_VISIBLE, Instance, read_truth
 from surepose.io.config import TRUE_BOXES
 from surepose.io.dataset import PhotoEntry
-from surepose.io.detections import Detection, read_detections
 from surepose.io.digests import code_digest
 from surepose.io.files import write_json
 from surepose.io.photos import photo_key
-from surepose.io.store import Record, Store
-from surepose.io.truth import MIN_VISIBLE, Instance, read_truth
 
 
 def choose_boxes(

@@ -7,25 +7,31 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from surepose.geometry.part import Part
-from surepose.geometry.poses import Pose
-from surepose.io.calibration_file import (
+from surepose.cache.store import Record, Store, open_hdf5
+from surepose.calibration.bounder import NO_CALIBRATION
+from surepose.calibration.file import (
     Calibration,
     ObjectCalibration,
     joint_method,
     read_calibration,
     write_calibration,
 )
+from surepose.calibration.fingerprint import (
+    check_fingerprint,
+    check_object,
+    find_object,
+    fingerprint,
+    refusal,
+)
+from surepose.geometry.poses import Pose
+from surepose.io.bop.labels import LabelPrecision, read_label_precision
+from surepose.io.bop.truth import Instance, PhotoId, read_truth
 from surepose.io.config import TRUE_BOXES
-from surepose.io.dataset import ObjectEntry, company_of
+from surepose.io.dataset import ObjectEntry, object_set
 from surepose.io.documents import read_json
-from surepose.io.labels import LabelPrecision, read_label_precision
-from surepose.io.parts import part_of
-from surepose.io.store import Record, Store, open_hdf5
-from surepose.io.truth import Instance, PhotoId, read_truth
-from surepose.pose.calibrated import NO_CALIBRATION
-from surepose.pose.fingerprint import check_fingerprint, check_object, find_object, fingerprint, refusal
-from surepose.pose.heatmaps import model_keypoints
+from surepose.mesh.part import Part
+from surepose.pose.onboarding.parts import part_of
+from surepose.pose.refinement.heatmaps import model_keypoints
 from surepose.stages.observed import (
     Outcome,
     later_views,
@@ -170,7 +176,7 @@ def _scored(
             trained=trained.get(obj_id),
         )
     return Calibration(
-        current, calibrated, photos, signals, company_of(objects) if config["together"] else []
+        current, calibrated, photos, signals, object_set(objects) if config["together"] else []
     )
 
 

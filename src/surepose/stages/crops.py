@@ -8,14 +8,14 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from surepose.cache.store import Record, save
 from surepose.errors import InputError
-from surepose.geometry.crops import Box, Photo, window_on_box
+from surepose.geometry.crops import Box, Photo, crop_camera_on_box
 from surepose.io.dataset import PhotoEntry
 from surepose.io.digests import digest
 from surepose.io.documents import read_json
 from surepose.io.photos import camera_of, open_photo, photo_key
-from surepose.io.store import Record, save
-from surepose.pose.boxes import box_fault
+from surepose.pose.detection.boxes import box_fault
 
 log = logging.getLogger(__name__)
 
@@ -54,11 +54,11 @@ def _cut(entry: PhotoEntry, chosen: Record, obj_ids: list[int], size: int) -> Re
 def _detection(photo: Photo, obj_id: int, box: Box, size: int) -> Record:
     if fault := box_fault(photo, box):
         return {"obj_id": obj_id, "box": box, "status": fault}
-    window = window_on_box(photo.camera, box, size)
+    crop_camera = crop_camera_on_box(photo.camera, box, size)
     return {
         "obj_id": obj_id,
         "box": box,
         "status": "ok",
-        "window": asdict(window),
-        "crop": photo.crop(window),
+        "crop_camera": asdict(crop_camera),
+        "crop": photo.crop(crop_camera),
     }

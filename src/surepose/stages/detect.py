@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from surepose.cache.store import Record, Store
 from surepose.errors import InputError
 from surepose.geometry.crops import Photo
 from surepose.io.dataset import ObjectEntry, PhotoEntry
 from surepose.io.digests import code_digest, digest, file_digest
 from surepose.io.files import write_json
 from surepose.io.photos import open_photo, photo_key
-from surepose.io.store import Record, Store
-from surepose.pose.detect import detect
-from surepose.pose.prepared import Prepared, Preparer
+from surepose.pose.detection.search import detect
+from surepose.pose.onboarding.prepared import Prepared, Preparer
 from surepose.pose.shipped import REFINER_WEIGHTS
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from surepose.io.download import download_dataset
+from surepose.io.bop.download import download_dataset
 from surepose.io.files import write_json
 
 

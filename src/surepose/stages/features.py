@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
+from surepose.cache.store import Record, Store, load
 from surepose.features.extractor import Extractor
 from surepose.io.dataset import ObjectEntry
 from surepose.io.digests import digest
 from surepose.io.files import write_json
-from surepose.io.parts import part_of
-from surepose.io.store import Record, Store, load
+from surepose.pose.onboarding.parts import part_of
 from surepose.render.templates import templates_of
 
 

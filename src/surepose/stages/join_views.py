@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
+from surepose.cache.store import Record, Store, save
 from surepose.errors import InputError
-from surepose.geometry.part import Part
 from surepose.geometry.poses import Pose
 from surepose.io.dataset import GroupEntry, ObjectEntry
-from surepose.io.parts import part_of
 from surepose.io.photos import open_photo, photo_key
-from surepose.io.store import Record, Store, save
-from surepose.pose.posed_photo import View
-from surepose.pose.views import DISAGREEMENT, joint_fits
+from surepose.mesh.part import Part
+from surepose.pose.multiview.joint import DISAGREEMENT, joint_fits
+from surepose.pose.multiview.view import View
+from surepose.pose.onboarding.parts import part_of
 from surepose.stages.observed import Outcome, observed_photos, outcomes_alone
 
 log = logging.getLogger(__name__)

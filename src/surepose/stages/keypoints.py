@@ -7,19 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
+from surepose.cache.store import Record, Store, load, save
 from surepose.errors import InputError
 from surepose.geometry.cameras import Camera
 from surepose.geometry.crops import Photo
-from surepose.geometry.part import Part
 from surepose.geometry.poses import Array, Pose, project
 from surepose.io.dataset import ObjectEntry, PhotoEntry
 from surepose.io.keypoint_detections import KeypointDetection, read_keypoint_detections
-from surepose.io.parts import part_of
 from surepose.io.photos import open_photo, photo_key
-from surepose.io.store import Record, Store, load, save
-from surepose.pose.fit import Fit
-from surepose.pose.heatmaps import keypoints_of, model_keypoints
-from surepose.pose.signals import photo_signals
+from surepose.mesh.part import Part
+from surepose.pose.appearance import photo_signals
+from surepose.pose.onboarding.parts import part_of
+from surepose.pose.refinement.fit import Fit
+from surepose.pose.refinement.heatmaps import keypoints_of, model_keypoints
 from surepose.uncertainty.keypoints import Keypoints
 
 

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from surepose.io.bop import PhotoId
-from surepose.io.store import Record, load
+from surepose.cache.store import Record, load
+from surepose.io.bop.syntax import PhotoId
 from surepose.io.tables import read_table
-from surepose.pose.boxes import REASONS
-from surepose.pose.signals import object_signals
+from surepose.pose.appearance import object_signals
+from surepose.pose.detection.boxes import REASONS
 from surepose.uncertainty.observation import Observation
 
 

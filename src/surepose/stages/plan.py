@@ -4,13 +4,13 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from surepose.calibration.file import read_calibration
 from surepose.errors import InputError
-from surepose.io.calibration_file import read_calibration
+from surepose.io.bop.labels import FILE_NAME as LABELS_FILE
 from surepose.io.config import DEMO, TRUE_BOXES, Config, completed, defaults, merged, read_settings
-from surepose.io.dataset import Dataset, GroupEntry, ObjectEntry, PhotoEntry, company_of, list_dataset
+from surepose.io.dataset import Dataset, GroupEntry, ObjectEntry, PhotoEntry, list_dataset, object_set
 from surepose.io.digests import code_digest, file_digest
 from surepose.io.documents import parse_yaml
-from surepose.io.labels import FILE_NAME as LABELS_FILE
 from surepose.pose.shipped import REFINER_WEIGHTS
 
 MAIN_BACKBONE = "of-run"
@@ -124,7 +124,7 @@ class Plan:
         """Whether the parts in a photo help each other. An earlier calibration needs the same parts."""
         if not (self.config["together"] and self.reuses_calibration):
             return self.config["together"]
-        return read_calibration(Path(self.config["calibration"])).company == company_of(self.dataset.objects)
+        return read_calibration(Path(self.config["calibration"])).company == object_set(self.dataset.objects)
 
     def shards_of(self, batch: str) -> list[str]:
         paths = {photo["path"] for group in self.batches[batch] for photo in group["photos"]}

@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from surepose.cache.store import Store
 from surepose.geometry.poses import Pose
-from surepose.io.bop import spaced
-from surepose.io.cameras import read_pose
+from surepose.io.bop.syntax import spaced
+from surepose.io.cameras.poses import read_pose
 from surepose.io.dataset import ObjectEntry, PhotoEntry
-from surepose.io.parts import part_of
-from surepose.io.store import Store
 from surepose.io.tables import FORMS, POSE_COLUMNS, form_cells, pose_cells, write_table
+from surepose.pose.onboarding.parts import part_of
 from surepose.stages.observed import observed_photos
 
 COLUMNS = [

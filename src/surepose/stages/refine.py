@@ -7,18 +7,18 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from surepose.geometry.crops import Window
-from surepose.geometry.part import Part
+from surepose.cache.store import Record, Store, load, save
+from surepose.geometry.crops import CropCamera
 from surepose.geometry.poses import Pose
 from surepose.io.dataset import ObjectEntry, PhotoEntry
 from surepose.io.digests import code_digest, file_digest
-from surepose.io.parts import part_of
 from surepose.io.photos import open_photo, photo_key
-from surepose.io.store import Record, Store, load, save
+from surepose.mesh.part import Part
+from surepose.pose.onboarding.parts import part_of
 from surepose.pose.presets import PRESETS
+from surepose.pose.refinement.hypotheses import HypothesisRefiner
+from surepose.pose.scene.together import Attempt, confirmed, settled_together
 from surepose.pose.shipped import REFINER_WEIGHTS
-from surepose.pose.together import Attempt, confirmed, settled_together
-from surepose.pose.tournament import Tournament
 from surepose.pose.trained import Trained, by_object, read_trained
 
 Work = list[tuple[Part, Trained | None, Record]]
@@ -66,7 +66,7 @@ def refine(
 
 def _taken_start(found: Record) -> Record:
     start = {name: found.pop(name) for name in ("hypotheses", "ranking")}
-    return start | {"window": found["window"], "obj_id": int(found["obj_id"])}
+    return start | {"crop_camera": found["crop_camera"], "obj_id": int(found["obj_id"])}
 
 
 def _with_misses(rows: list[Record], entry: PhotoEntry, obj_ids: list[int]) -> list[Record]:
@@ -82,10 +82,10 @@ def _refine(entry: PhotoEntry, work: Work, preset: str, detecting: bool, togethe
     started = time.perf_counter()
     attempts: dict[int, Attempt] = {}
     for number, (part, trained, start) in enumerate(work):
-        tournament = Tournament(photo, part, trained.refiner if trained else None)
-        if fit := tournament.best_fit(list(map(Pose.from_matrix, start["hypotheses"])), PRESETS[preset]):
-            window = Window(**start["window"])
-            attempts[number] = Attempt(start["obj_id"], tournament, fit, window, start["ranking"])
+        refiner = HypothesisRefiner(photo, part, trained.refiner if trained else None)
+        if fit := refiner.best_fit(list(map(Pose.from_matrix, start["hypotheses"])), PRESETS[preset]):
+            crop_camera = CropCamera(**start["crop_camera"])
+            attempts[number] = Attempt(start["obj_id"], refiner, fit, crop_camera, start["ranking"])
     alone = confirmed(attempts) if detecting else attempts
     joint = confirmed(attempts, alone.values()) if detecting and together else alone
     joint = settled_together(joint, PRESETS[preset]) if together else joint

@@ -6,12 +6,12 @@ import pandas as pd
 import torch
 from safetensors.torch import save_file
 
+from surepose.cache.store import Record, Store
 from surepose.features.devices import placement
 from surepose.io.digests import code_digest, file_digest
 from surepose.io.files import replacing
-from surepose.io.store import Record, Store
 from surepose.io.tables import write_table
-from surepose.pose.flownet import FlowNet, half_weights
+from surepose.pose.refinement.flownet import FlowNet, half_weights
 from surepose.training.flow_pairs import PAIRS_PER_SHAPE
 from surepose.training.refiner import train_from_nothing
 

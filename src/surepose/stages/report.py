@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from surepose.cache.store import Record, Store
+from surepose.calibration.bounder import Bounder, bounders_of
 from surepose.evaluation.recall import KEYS
+from surepose.io.bop.truth import Instance, PhotoId, read_truth
 from surepose.io.config import TRUE_BOXES
 from surepose.io.dataset import ObjectEntry, PhotoEntry
 from surepose.io.documents import read_json
 from surepose.io.files import replacing
-from surepose.io.store import Record, Store
 from surepose.io.tables import read_table
-from surepose.io.truth import Instance, PhotoId, read_truth
-from surepose.pose.calibrated import Bounder, bounders_of
-from surepose.pose.prepared import Preparer
+from surepose.pose.onboarding.prepared import Preparer
 from surepose.report.chance import Scores, coverage_curves
 from surepose.report.figures import (
     METHOD_TITLES,
@@ -24,6 +24,7 @@ from surepose.report.figures import (
     coverage_against_epsilon,
     training_curves,
 )
+from surepose.report.gallery import Source, gallery_cards
 from surepose.report.levels import levels_of
 from surepose.report.page import render_page
 from surepose.report.panels import SIDE, SIMILARITY_RANGE
@@ -32,7 +33,6 @@ from surepose.report.selection import MOST_CARDS, capped, worst_first
 from surepose.report.timing import time_per_stage
 from surepose.stages.calibrate import accepted_with_truth
 from surepose.stages.observed import observed_photos, photos_with_role
-from surepose.stages.report_gallery import Source, gallery_cards
 from surepose.uncertainty.bounds import METHODS, can_score, score
 
 MOST_PHOTOS_FOR_CURVES = 500

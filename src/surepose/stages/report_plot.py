@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from surepose.cache.store import Record
 from surepose.io.files import replacing
-from surepose.io.store import Record
 from surepose.io.tables import read_table
 from surepose.report.figures import bound_against_error
 

@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from surepose.cache.store import Record, Store
 from surepose.evaluation.retrieval import retrieval_by_visibility, retrieval_table, unseen_objects
 from surepose.features.aggregators import side_by_side
 from surepose.features.extractor import Extractor
 from surepose.geometry.poses import Array
+from surepose.io.bop.truth import read_truth
 from surepose.io.dataset import ObjectEntry
 from surepose.io.digests import code_digest, digest, file_digest
 from surepose.io.files import write_json
-from surepose.io.parts import part_of
-from surepose.io.store import Record, Store
 from surepose.io.tables import read_table, write_table
-from surepose.io.truth import read_truth
+from surepose.pose.onboarding.parts import part_of
 from surepose.render.templates import templates_of
 from surepose.stages.split import draw
 from surepose.training.aggregator import CURVE_COLUMNS, train
@@ -25,7 +25,7 @@ from surepose.training.examples import (
     Examples,
     Framing,
     TemplateBank,
-    cells_on_objects,
+    patches_on_objects,
     real_examples,
     rendered_examples,
     template_bank,
@@ -100,7 +100,7 @@ def run_split(
     real = _training_crops(seen, sources, config)
     if run["aggregator"] == "none":
         banks = [own.banks["pose"] for own in pictures.values()]
-        means = [tap.mean(0) for tap in cells_on_objects(banks)]
+        means = [feature_map.mean(0) for feature_map in patches_on_objects(banks)]
         describer = Describer(digest([mean.numpy() for mean in means]), partial(side_by_side, means=means))
         losses = pd.DataFrame(columns=CURVE_COLUMNS)
     else:

@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from surepose.features.extractor import read_taps, seconds_spent
-from surepose.geometry.crops import Window
+from surepose.cache.store import Record, Store, load, save
+from surepose.features.extractor import read_feature_maps, seconds_spent
+from surepose.geometry.crops import CropCamera
 from surepose.io.dataset import ObjectEntry
 from surepose.io.digests import code_digest
 from surepose.io.files import write_json
-from surepose.io.store import Record, Store, load, save
-from surepose.pose.prepared import Prepared, Preparer
+from surepose.pose.coarse.propose import propose
+from surepose.pose.onboarding.prepared import Prepared, Preparer
 from surepose.pose.presets import PRESETS
-from surepose.pose.propose import propose
 from surepose.stages.features import crop_features
 
 
@@ -30,7 +30,7 @@ def build_gallery(
 ) -> None:
     prepared = Preparer(Store(store), templates, features, aggregator).prepare(entry)
     if detecting:
-        _ = prepared.spotter
+        _ = prepared.objectness
     write_json(receipt, {"key": prepared.key})
 
 
@@ -50,29 +50,31 @@ def retrieve(
     prepared = cache(lambda obj_id: preparer.prepare(entries[obj_id]))
     photos = load(crops)
     for photo in tqdm(photos.values(), "retrieval", mininterval=2, delay=2):
-        taps = crop_features(preparer.extractor, photo)
+        feature_maps = crop_features(preparer.extractor, photo)
         cut = [found for found in photo["detections"].values() if found.pop("crop", None) is not None]
-        work = [(prepared(found["obj_id"]), found["window"]) for found in cut]
+        work = [(prepared(found["obj_id"]), found["crop_camera"]) for found in cut]
         ingredients = (
-            taps.stem,
-            [(each.key, window) for each, window in work],
+            feature_maps.stem,
+            [(each.key, crop_camera) for each, crop_camera in work],
             preset,
             code_digest(__name__),
         )
-        result = preparer.store.record("hypotheses", ingredients, partial(_propose, taps, work, preset))
+        result = preparer.store.record(
+            "hypotheses", ingredients, partial(_propose, feature_maps, work, preset)
+        )
         for found, proposed in zip(cut, result["proposed"].values()):
             found |= proposed
-        photo["seconds"] += seconds_spent(taps) + result["seconds"]
+        photo["seconds"] += seconds_spent(feature_maps) + result["seconds"]
     save(hypotheses, photos)
 
 
-def _propose(taps: Path, work: list[tuple[Prepared, Record]], preset: str) -> Record:
+def _propose(feature_maps: Path, work: list[tuple[Prepared, Record]], preset: str) -> Record:
     started = time.perf_counter()
     proposed = {}
-    for number, (crop_taps, (prepared, window)) in enumerate(
-        zip(read_taps(taps, batch=1), work, strict=True)
+    for number, (crop_feature_maps, (prepared, crop_camera)) in enumerate(
+        zip(read_feature_maps(feature_maps, batch=1), work, strict=True)
     ):
-        proposal = propose(prepared, crop_taps, Window(**window), PRESETS[preset])
+        proposal = propose(prepared, crop_feature_maps, CropCamera(**crop_camera), PRESETS[preset])
         matrices = np.array([pose.matrix for pose in proposal.hypotheses])
         proposed[str(number)] = proposal._asdict() | {"hypotheses": matrices}
     return {"proposed": proposed, "seconds": time.perf_counter() - started}

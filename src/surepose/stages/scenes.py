@@ -6,11 +6,11 @@ import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
+from surepose.io.bop.truth import MIN_VISIBLE
 from surepose.io.files import write_json
-from surepose.io.ply_writer import write_ply
-from surepose.io.truth import MIN_VISIBLE
-from surepose.render.scenes import Scenes
-from surepose.render.shapes import PARTS
+from surepose.io.meshes.ply_writer import write_ply
+from surepose.render.synthetic.scenes import Scenes
+from surepose.render.synthetic.shapes import PARTS
 
 
 def make_scenes(folder: Path, parts: list[str], photos: int, seed: int, zoom: int, renderer: str) -> None:

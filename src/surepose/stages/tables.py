@@ -4,14 +4,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from surepose.cache.store import Record, Store
+from surepose.calibration.bounder import Bounder, bounders_of
+from surepose.calibration.file import Calibration, read_calibration
 from surepose.evaluation.recall import KEYS, Model, models_of, score_targets
 from surepose.evaluation.summaries import accuracy_by_object, accuracy_by_visibility, coverage_by_object
-from surepose.io.calibration_file import Calibration, read_calibration
+from surepose.io.bop.truth import Instance, PhotoId, read_truth
 from surepose.io.dataset import ObjectEntry, PhotoEntry
-from surepose.io.store import Record, Store
 from surepose.io.tables import read_table, write_table
-from surepose.io.truth import Instance, PhotoId, read_truth
-from surepose.pose.calibrated import Bounder, bounders_of
 from surepose.stages.calibrate import accepted_with_truth
 from surepose.stages.observed import observed_photos, photos_with_role
 from surepose.uncertainty.bounds import Bound, can_score, score

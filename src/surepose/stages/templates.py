@@ -3,10 +3,10 @@
 import logging
 from pathlib import Path
 
+from surepose.cache.store import Record, Store
 from surepose.io.dataset import ObjectEntry
 from surepose.io.files import write_json
-from surepose.io.parts import part_of
-from surepose.io.store import Record, Store
+from surepose.pose.onboarding.parts import part_of
 from surepose.render.templates import templates_of
 
 log = logging.getLogger(__name__)

@@ -3,10 +3,10 @@
 import shutil
 from pathlib import Path
 
+from surepose.cache.store import Record, Store
 from surepose.io.dataset import ObjectEntry
 from surepose.io.files import replacing
-from surepose.io.store import Record, Store
-from surepose.pose.prepared import Preparer
+from surepose.pose.onboarding.prepared import Preparer
 from surepose.training.weights import trained_weights
 
 

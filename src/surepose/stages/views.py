@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from surepose.cache.store import Record, Store
+from surepose.calibration.bounder import bounders_of
 from surepose.geometry.poses import Pose
+from surepose.io.bop.truth import read_truth
 from surepose.io.dataset import GroupEntry, ObjectEntry
 from surepose.io.documents import read_json
-from surepose.io.store import Record, Store
 from surepose.io.tables import FORMS, form_cells, pose_cells, write_table
-from surepose.io.truth import read_truth
-from surepose.pose.calibrated import bounders_of
 from surepose.stages.bounds import marked
 from surepose.stages.calibrate import accepted_with_truth
 from surepose.stages.observed import observed_photos, photos_with_role

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from surepose.cache.store import Record, Store
 from surepose.features.weights import weights_digest
 from surepose.io.files import write_json
-from surepose.io.store import Record, Store
 
 
 def fetch_weights(receipt: Path, features: Record, store: str | None) -> None:

@@ -12,16 +12,16 @@ from torch import Tensor
 from torch.nn import functional as F
 from tqdm import tqdm
 
+from surepose.cache.store import Record, Store
 from surepose.errors import InputError
 from surepose.features.aggregators import Aggregator
 from surepose.features.devices import placement
-from surepose.features.extractor import read_taps
+from surepose.features.extractor import read_feature_maps
 from surepose.features.similarity import masked_mean
 from surepose.io.digests import code_digest, digest
 from surepose.io.files import replacing
-from surepose.io.store import Record, Store
 from surepose.training.batches import Batch, Pair, batches, pairs_of
-from surepose.training.examples import Examples, TemplateBank, cells_on_objects
+from surepose.training.examples import Examples, TemplateBank, patches_on_objects
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +43,9 @@ def untrained(settings: Record, banks: Sequence[TemplateBank]) -> Aggregator:
     """It starts as the templates' principal components: a few objects cannot teach it all afresh."""
     with torch.random.fork_rng():
         torch.manual_seed(settings["seed"])
-        shapes = [tap.shape[1:] for tap in next(read_taps(banks[0].features, 1))]
+        shapes = [feature_map.shape[1:] for feature_map in next(read_feature_maps(banks[0].features, 1))]
         aggregator = Aggregator(settings["kind"], shapes, settings["channels"])
-    aggregator.start_from(cells_on_objects(banks))
+    aggregator.start_from(patches_on_objects(banks))
     return aggregator.to(placement()[0])
 
 

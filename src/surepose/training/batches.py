@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from surepose.features.reduction import Taps
+from surepose.cache.store import open_hdf5
+from surepose.features.reduction import FeatureMaps
 from surepose.geometry.poses import Array
-from surepose.io.store import open_hdf5
 from surepose.training.examples import Examples, TemplateBank
 
 SAME_VIEW_DEG = 15.0  # a template this near a crop's orientation is no negative for it
@@ -19,9 +19,9 @@ HARD_VIEW_DEG = 50.0
 
 
 class Batch(NamedTuple):
-    crops: Taps  # B pictures
-    templates: Taps  # 2 B: each crop's positive, then a hard negative for each
-    masks: Tensor  # (2 B, cells)
+    crops: FeatureMaps  # B pictures
+    templates: FeatureMaps  # 2 B: each crop's positive, then a hard negative for each
+    masks: Tensor  # (2 B, patches)
     usable: Tensor  # (B, 2 B): the crop's own positive, and its true negatives
 
 
@@ -56,9 +56,9 @@ def batches(pairs: Sequence[Pair], size: int, rng: np.random.Generator) -> Itera
             file = stack.enter_context(open_hdf5(path))
             stored[path] = [file[str(index)] for index in range(len(file))]
 
-        def read(places: list[tuple[Path, int]]) -> Taps:
-            rows = [[tap[row] for tap in stored[path]] for path, row in places]
-            return [torch.from_numpy(np.stack(tap)) for tap in zip(*rows)]
+        def read(places: list[tuple[Path, int]]) -> FeatureMaps:
+            rows = [[feature_map[row] for feature_map in stored[path]] for path, row in places]
+            return [torch.from_numpy(np.stack(feature_map)) for feature_map in zip(*rows)]
 
         for indices in np.array_split(rng.permutation(len(pairs)), -(-len(pairs) // size)):
             chosen = [pairs[index] for index in indices]

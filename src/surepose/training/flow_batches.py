@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from surepose.features.devices import placement
 from surepose.geometry.poses import Array
-from surepose.pose.flownet import CROP
+from surepose.pose.refinement.flownet import CROP
 from surepose.training.flow_pairs import Pair
 
 RESOLUTIONS = (48, 56, 64, 80, 96, 128)

@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from surepose.geometry.crops import window_around
-from surepose.geometry.mesh import Mesh
+from surepose.geometry.crops import crop_camera_around
 from surepose.geometry.poses import Array, Pose, project
-from surepose.pose.flownet import CELLS, CROP, PADDING, STRIDE, network_input
-from surepose.render.blobs import random_blob, waves
-from surepose.render.patterns import clutter_picture, random_colour
+from surepose.mesh.mesh import Mesh
+from surepose.pose.refinement.flownet import CELLS, CROP, PADDING, STRIDE, network_input
 from surepose.render.raster import Light, Surface, draw
+from surepose.render.synthetic.blobs import random_blob, waves
+from surepose.render.synthetic.patterns import clutter_picture, random_colour
 
 PAIRS_PER_SHAPE = 8
 # How far off the reference is, in units of about 15°, and how often.
@@ -51,7 +51,7 @@ def random_pair(
     offset = rng.choice(list(offsets), p=list(offsets.values()))
     turn = Rotation.from_rotvec(rng.normal(0, 0.17 * offset, 3) * [1, 1, 0.7]).as_matrix()
     guess = Pose(turn @ R, true.t + rng.normal(0, min(offset, 1.5), 3) * [4, 4, 0.05 * true.t[2]])
-    K = window_around(guess.apply(mesh.hull), np.eye(3), CROP, PADDING).K
+    K = crop_camera_around(guess.apply(mesh.hull), np.eye(3), CROP, PADDING).K
 
     def drawn(mesh: Mesh, pose: Pose) -> Surface:
         return draw(_front(mesh, pose) if one_sided else mesh, pose, K, (CROP, CROP))

@@ -11,13 +11,13 @@ from scipy.spatial import KDTree
 from torch import Tensor
 from torch.nn import functional as F
 
+from surepose.cache.store import Record
 from surepose.features.devices import mixed_precision, placement
-from surepose.features.extractor import CELL_CENTRES, GRID
-from surepose.geometry.mesh import farthest_points
+from surepose.features.extractor import GRID, PATCH_CENTRES
 from surepose.geometry.poses import Array
-from surepose.io.store import Record
-from surepose.pose.head import INPUTS, MASK_SIDE, OFF, PATCHES, Head
-from surepose.pose.patch_views import PatchViews
+from surepose.mesh.mesh import farthest_points
+from surepose.pose.coarse.fragments import FragmentViews
+from surepose.pose.coarse.head import FRAGMENTS, INPUTS, MASK_SIDE, OFF, Head
 from surepose.training.loop import Schedule, optimise, seed_torch
 from surepose.training.muon import Muon
 from surepose.training.refiner import laplace_loss
@@ -29,28 +29,28 @@ TEMPLATE_SHARE = 0.2
 PLAIN_SHARE = 0.25  # of the templates, which keep their grey background
 OCCLUDED_SHARE = 0.5
 NOISE = 0.7
-DROPPED_CHANNELS, DROPPED_CELLS = 0.15, 0.1
+DROPPED_CHANNELS, DROPPED_PATCHES = 0.15, 0.1
 WHITENING = 0.25
 VOTE_WEIGHT = 0.2
-MAX_SHIFT = 1  # cells
-PIXELS = MASK_SIDE // GRID  # of the labels, along a cell's side
+MAX_SHIFT = 1  # patches
+PIXELS = MASK_SIDE // GRID  # of the labels, along a patch's side
 
 
 @dataclass(frozen=True, eq=False)
 class Lessons:
-    """Cell by cell; the renders, then the templates."""
+    """Patch by patch; the renders, then the templates."""
 
-    inputs: Tensor  # (N * cells, INPUTS)
-    patches: Tensor  # (N * cells, PIXELS²): a patch, or OFF
-    visible: Tensor  # (N * cells, PIXELS²)
-    keypoints: Tensor  # (N, K, 2) in cells
-    clutter: Tensor  # (renders, cells) rows of `inputs`: each render with its part painted out
-    likeness: Tensor  # (PATCHES + 1, PATCHES): a label's share for each patch near it
+    inputs: Tensor  # (N * patches, INPUTS)
+    fragments: Tensor  # (N * patches, PIXELS²): a fragment, or OFF
+    visible: Tensor  # (N * patches, PIXELS²)
+    keypoints: Tensor  # (N, K, 2) in patches
+    clutter: Tensor  # (renders, patches) rows of `inputs`: each render with its part painted out
+    likeness: Tensor  # (FRAGMENTS + 1, FRAGMENTS): a label's share for each fragment near it
 
 
 def prepare(
     renders: Iterable[Record], templates: Iterable[Record], hull: Array, model_keypoints: Array
-) -> tuple[Head, PatchViews, Lessons]:
+) -> tuple[Head, FragmentViews, Lessons]:
     """An untrained head, and all that it is to learn from blocks of examples."""
     head, blocks, counts = None, [], []
     for source in (renders, templates):
@@ -68,30 +68,30 @@ def prepare(
 
     surface = examples["points"][examples["whole"]]
     sample = surface[np.random.default_rng(0).integers(len(surface), size=20_000)]
-    centres = sample[farthest_points(sample, PATCHES)]
+    centres = sample[farthest_points(sample, FRAGMENTS)]
     labels = np.full(examples["whole"].shape, OFF, np.uint8)
     labels[examples["whole"]] = KDTree(centres).query(surface)[1]
     distances = torch.cdist(torch.from_numpy(centres), torch.from_numpy(centres))
     spacing = distances.sort(1).values[:, 1].mean() + 1e-6
     likeness = F.pad((-2 * (distances / spacing).square()).softmax(1), (0, 0, 0, 1))
 
-    patches = _by_cell(labels)
-    shares = torch.zeros(len(labels) - rendered, PATCHES + 1)
-    shares.scatter_(1, patches[rendered:].flatten(1).long(), 1)
-    views = PatchViews(
+    fragments = _by_patch(labels)
+    shares = torch.zeros(len(labels) - rendered, FRAGMENTS + 1)
+    shares.scatter_(1, fragments[rendered:].flatten(1).long(), 1)
+    views = FragmentViews(
         torch.from_numpy(centres),
         torch.from_numpy(hull[farthest_points(hull, 200)]),
         torch.from_numpy(examples["rotation"][rendered:]),
         torch.from_numpy(labels[rendered:]),
-        _in_cells(centres, examples["projection"][rendered:]).half(),
-        shares[:, :PATCHES] > 0,
+        _in_patches(centres, examples["projection"][rendered:]).half(),
+        shares[:, :FRAGMENTS] > 0,
     )
-    visible = _by_cell(examples["visible"])
+    visible = _by_patch(examples["visible"])
     lessons = Lessons(
         torch.from_numpy(examples["inputs"]),
-        patches.flatten(0, 1),
+        fragments.flatten(0, 1),
         visible.flatten(0, 1),
-        _in_cells(model_keypoints, examples["projection"]),
+        _in_patches(model_keypoints, examples["projection"]),
         _painted_out(visible[:rendered].any(2)),
         likeness,
     )
@@ -99,24 +99,24 @@ def prepare(
 
 
 def _untrained(features: Tensor, visible: Array, keypoints: int) -> Head:
-    """It sees the principal components of cells, most of them on the part, partly whitened."""
+    """It sees the principal components of patches, most of them on the part, partly whitened."""
     with torch.random.fork_rng():
         seed_torch(0)
         head = Head(features.shape[2], keypoints)
-        cells = features[_by_cell(visible).any(2) | (torch.rand(features.shape[:2]) < 0.2)].float()
-    variances, directions = torch.linalg.eigh(cells.T.cov().double())
+        patches = features[_by_patch(visible).any(2) | (torch.rand(features.shape[:2]) < 0.2)].float()
+    variances, directions = torch.linalg.eigh(patches.T.cov().double())
     variances, directions = variances.flip(0)[:INPUTS].clamp(min=1e-6), directions.flip(1)[:, :INPUTS]
     gains = variances**-WHITENING
-    head.mean[:] = cells.mean(0)
+    head.mean[:] = patches.mean(0)
     head.basis[:, : len(gains)] = directions * gains / (variances * gains**2).mean().sqrt()
     return head
 
 
-def _by_cell(pixels: Array) -> Tensor:
+def _by_patch(pixels: Array) -> Tensor:
     return F.pixel_unshuffle(torch.from_numpy(pixels)[:, None], PIXELS).flatten(2).mT.contiguous()
 
 
-def _in_cells(points: Array, projections: Array) -> Tensor:
+def _in_patches(points: Array, projections: Array) -> Tensor:
     homogeneous = np.c_[points, np.ones(len(points))] @ projections.swapaxes(1, 2)
     return torch.from_numpy((homogeneous[..., :2] / homogeneous[..., 2:] + 0.5) / PIXELS - 0.5).float()
 
@@ -128,56 +128,56 @@ def _painted_out(on_part: Tensor) -> Tensor:
 
 
 def random_batch(lessons: Lessons, size: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Inputs, patches, visible pixels and keypoints of shifted examples, with other renders' clutter."""
+    """Inputs, fragments, visible pixels and keypoints of shifted examples, with other renders' clutter."""
     renders = len(lessons.clutter)
     is_template = torch.rand(size) < TEMPLATE_SHARE
     chosen = torch.randint(renders, len(lessons.keypoints), (size,))
     chosen = chosen.where(is_template, torch.randint(renders, (size,)))
     shifts = torch.randint(-MAX_SHIFT, MAX_SHIFT + 1, (size, 1, 2))
-    sources = CELL_CENTRES.long() - shifts
+    sources = PATCH_CENTRES.long() - shifts
     inside = ((sources >= 0) & (sources < GRID)).all(2)
     rows = chosen[:, None] * GRID**2 + (sources.clamp(0, GRID - 1) * torch.tensor([1, GRID])).sum(2)
-    patches = lessons.patches[rows].masked_fill(~inside[..., None], OFF)
+    fragments = lessons.fragments[rows].masked_fill(~inside[..., None], OFF)
 
     new_background = is_template & (torch.rand(size) > PLAIN_SHARE)
-    pasted = ~inside | _random_occluders(size) | (new_background[:, None] & (patches == OFF).all(2))
+    pasted = ~inside | _random_occluders(size) | (new_background[:, None] & (fragments == OFF).all(2))
     clutter = lessons.clutter[torch.randint(renders, (size,))]
     inputs = F.embedding(clutter.where(pasted, rows), lessons.inputs).float()
-    # A real photo's features differ from a render's in all cells alike.
+    # A real photo's features differ from a render's in all patches alike.
     inputs += NOISE * torch.randn(size, 1, INPUTS)
     inputs *= F.dropout(torch.ones(size, 1, INPUTS), DROPPED_CHANNELS)
-    inputs *= torch.rand(size, GRID**2, 1) > DROPPED_CELLS
-    return inputs, patches, lessons.visible[rows] & ~pasted[..., None], lessons.keypoints[chosen] + shifts
+    inputs *= torch.rand(size, GRID**2, 1) > DROPPED_PATCHES
+    return inputs, fragments, lessons.visible[rows] & ~pasted[..., None], lessons.keypoints[chosen] + shifts
 
 
 def _random_occluders(count: int) -> Tensor:
-    """(count, cells): discs that reach from one side to about the middle."""
+    """(count, patches): discs that reach from one side to about the middle."""
     angles, radii = 2 * torch.pi * torch.rand(count, 1), GRID * (0.15 + 0.5 * torch.rand(count, 1))
     distances = radii + GRID * (0.35 * torch.rand(count, 1) - 0.12)
     middles = (GRID - 1) / 2 + distances * torch.cat([angles.cos(), angles.sin()], 1)
-    return (torch.cdist(middles, CELL_CENTRES) < radii) & (torch.rand(count, 1) < OCCLUDED_SHARE)
+    return (torch.cdist(middles, PATCH_CENTRES) < radii) & (torch.rand(count, 1) < OCCLUDED_SHARE)
 
 
 def head_loss(head: Head, lessons: Lessons) -> Tensor:
     device = placement()[0]
-    inputs, patches, visible, keypoints = (each.to(device) for each in random_batch(lessons, BATCH))
-    whole = patches != OFF
-    examples, cells = whole.any(2).nonzero().unbind(1)
+    inputs, fragments, visible, keypoints = (each.to(device) for each in random_batch(lessons, BATCH))
+    whole = fragments != OFF
+    examples, patches = whole.any(2).nonzero().unbind(1)
     # A length that changes with every batch would make the CPU's library compile its kernels anew.
-    padding = -len(cells) % 256
-    weights = F.pad(torch.ones(len(cells), device=device), (0, padding)) / max(len(cells), 1)
-    examples, cells = F.pad(examples, (0, padding)), F.pad(cells, (0, padding))
+    padding = -len(patches) % 256
+    weights = F.pad(torch.ones(len(patches), device=device), (0, padding)) / max(len(patches), 1)
+    examples, patches = F.pad(examples, (0, padding)), F.pad(patches, (0, padding))
     with mixed_precision():
         masks, hidden = head(inputs)
-        described = head.describe(hidden.flatten(0, 1).index_select(0, examples * GRID**2 + cells))
+        described = head.describe(hidden.flatten(0, 1).index_select(0, examples * GRID**2 + patches))
 
     masks = F.pixel_unshuffle(masks, PIXELS).flatten(2).mT
     mask_loss = F.binary_cross_entropy_with_logits(masks, torch.cat([visible, whole], 2).float())
-    wanted = F.embedding_bag(patches[examples, cells].long(), lessons.likeness.to(device), mode="sum")
-    patch_loss = F.cross_entropy(described.patch_logits, wanted / PIXELS**2, reduction="none")
-    offsets = keypoints[examples] - CELL_CENTRES.to(device)[cells, None]
+    wanted = F.embedding_bag(fragments[examples, patches].long(), lessons.likeness.to(device), mode="sum")
+    fragment_loss = F.cross_entropy(described.fragment_logits, wanted / PIXELS**2, reduction="none")
+    offsets = keypoints[examples] - PATCH_CENTRES.to(device)[patches, None]
     vote_loss = laplace_loss(described.offsets, described.log_spreads, offsets).mean((1, 2))
-    return 2 * mask_loss + weights @ (patch_loss + VOTE_WEIGHT * vote_loss)
+    return 2 * mask_loss + weights @ (fragment_loss + VOTE_WEIGHT * vote_loss)
 
 
 def train_head(checkpoint: Path, head: Head, lessons: Lessons, steps: int) -> list[float]:

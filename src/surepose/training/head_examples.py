@@ -7,15 +7,15 @@ import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 
-from surepose.features.extractor import Extractor, read_taps
-from surepose.geometry.crops import Box, box_of_mask, window_on_box
-from surepose.geometry.part import Part
+from surepose.cache.store import Record
+from surepose.features.extractor import Extractor, read_feature_maps
+from surepose.geometry.crops import Box, box_of_mask, crop_camera_on_box
 from surepose.geometry.poses import Array, Pose
-from surepose.io.store import Record
-from surepose.pose.head import MASK_SIDE, canonical, cell_features
-from surepose.render.synthetic import Scene, synthetic_scene
+from surepose.mesh.part import Part
+from surepose.pose.coarse.head import MASK_SIDE, canonical, patch_features
+from surepose.render.synthetic.close_ups import Scene, synthetic_scene
+from surepose.render.synthetic.wear import worn
 from surepose.render.templates import Templates
-from surepose.render.wear import worn
 
 VIEW_JITTER_DEG = 12.0
 SPAN = 1.5  # of a render, in diameters, which leaves room for a loose box
@@ -33,8 +33,8 @@ def random_rotations(templates: Templates, count: int, rng: np.random.Generator)
 def template_examples(extractor: Extractor, part: Part, templates: Templates) -> Iterator[Record]:
     """In blocks, as `rendered_examples` gives them."""
     views = templates.each(MASK_SIDE)
-    for taps in read_taps(extractor.of_templates(templates)):
-        features = cell_features(taps).half().numpy()
+    for feature_maps in read_feature_maps(extractor.of_templates(templates)):
+        features = patch_features(feature_maps).half().numpy()
         labels = (_labels(part, v.pose, v.K, v.depth, v.mask) for _, v in zip(features, views))
         yield _stacked(labels) | {"features": features}
 
@@ -47,7 +47,7 @@ def rendered_examples(
         *(_render(part, R, rng, extractor.size) for R in random_rotations(templates, count, rng))
     )
     # Apart from the rendering, so that the backbone's weights stay in the processor's cache.
-    features = torch.cat([cell_features(extractor.taps(crop[None])).half() for crop in crops])
+    features = torch.cat([patch_features(extractor.feature_maps(crop[None])).half() for crop in crops])
     return _stacked(labels) | {"features": features.numpy()}
 
 
@@ -61,15 +61,15 @@ def _render(part: Part, R: Array, rng: np.random.Generator, size: int) -> tuple[
     while scene.visible.sum() < LEAST_VISIBLE * np.count_nonzero(scene.depth):
         scene = synthetic_scene(part.mesh, R, rng, SPAN * part.mesh.diameter)
     scene = worn(scene, rng)
-    window = window_on_box(scene.photo.camera, _random_box(scene, rng), size)
-    K = window.resized(MASK_SIDE).K
-    to_labels = K @ window.aim @ np.linalg.inv(scene.photo.camera.K)
+    crop_camera = crop_camera_on_box(scene.photo.camera, _random_box(scene, rng), size)
+    K = crop_camera.resized(MASK_SIDE).K
+    to_labels = K @ crop_camera.aim @ np.linalg.inv(scene.photo.camera.K)
     depth, visible = (
         cv2.warpPerspective(each.astype(np.float32), to_labels, (MASK_SIDE,) * 2, flags=cv2.INTER_NEAREST)
         for each in (scene.depth, scene.visible)
     )
     # The depth is along the photo's axis, so the labels keep the photo's frame.
-    return scene.photo.crop(window), _labels(part, scene.pose, K @ window.aim, depth, visible > 0)
+    return scene.photo.crop(crop_camera), _labels(part, scene.pose, K @ crop_camera.aim, depth, visible > 0)
 
 
 def _random_box(scene: Scene, rng: np.random.Generator) -> Box:

@@ -10,12 +10,12 @@ import numpy as np
 from filelock import FileLock
 from tqdm import tqdm
 
+from surepose.cache.store import Store
 from surepose.errors import InputError
 from surepose.features.extractor import Extractor
-from surepose.geometry.part import Part
 from surepose.geometry.poses import Array
 from surepose.io.digests import code_digest, file_digest
-from surepose.io.store import Store
+from surepose.mesh.part import Part
 from surepose.pose.shipped import REFINER_WEIGHTS
 from surepose.pose.trained import read_trained, save_trained
 from surepose.render.templates import Templates

@@ -9,14 +9,14 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from surepose.cache.store import Record, Store, open_hdf5
 from surepose.features.aggregators import SIDE
 from surepose.features.devices import placement
-from surepose.features.extractor import read_taps, resized
-from surepose.features.reduction import Taps
+from surepose.features.extractor import read_feature_maps, resized
+from surepose.features.reduction import FeatureMaps
 from surepose.features.similarity import TemplateMaps
 from surepose.geometry.poses import angle_between
 from surepose.io.digests import code_digest
-from surepose.io.store import Record, Store, open_hdf5
 from surepose.training.examples import Examples, TemplateBank
 
 BATCH = 8
@@ -26,7 +26,7 @@ GROUP_BYTES = 1e9
 @dataclass(frozen=True)
 class Describer:
     key: str
-    maps: Callable[[Taps], Tensor]
+    maps: Callable[[FeatureMaps], Tensor]
 
 
 class Search:
@@ -70,8 +70,11 @@ def _best(describer: Describer, banks: dict[int, TemplateBank], crops: Sequence[
             with open_hdf5(each.features) as file:
                 for start in range(0, len(each), BATCH):
                     batch = slice(start, start + BATCH)
-                    taps = [torch.from_numpy(file[str(tap)][each.rows[batch]]) for tap in range(len(file))]
-                    maps = describer.maps(taps).to(*placement())
+                    feature_maps = [
+                        torch.from_numpy(file[str(feature_map)][each.rows[batch]])
+                        for feature_map in range(len(file))
+                    ]
+                    maps = describer.maps(feature_maps).to(*placement())
                     for obj_id, templates in group.items():
                         found = record[str(obj_id)][str(index)]
                         for name, similarities in templates.similarities(maps).items():
@@ -85,7 +88,10 @@ def _in_groups(describer: Describer, banks: dict[int, TemplateBank]) -> Iterator
     group: dict[int, TemplateMaps] = {}
     for obj_id, bank in banks.items():
         maps = torch.cat(
-            [describer.maps(taps).to(placement()[1]) for taps in read_taps(bank.features, BATCH)]
+            [
+                describer.maps(feature_maps).to(placement()[1])
+                for feature_maps in read_feature_maps(bank.features, BATCH)
+            ]
         )
         masks = torch.from_numpy(bank.masks).float().unflatten(1, (1, SIDE, SIDE))
         group[obj_id] = TemplateMaps(maps, resized(masks, round(maps.shape[1] ** 0.5)).flatten(1))

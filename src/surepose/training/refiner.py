@@ -13,14 +13,14 @@ from safetensors.torch import load_file
 from torch import Tensor
 from tqdm import tqdm
 
+from surepose.cache.store import Record, Store
 from surepose.features.devices import mixed_precision, placement
-from surepose.geometry.mesh import Mesh
 from surepose.geometry.poses import Array, Pose
 from surepose.io.digests import code_digest
-from surepose.io.store import Record, Store
-from surepose.pose.flownet import CROP, REACH, STRIDE, FlowNet
+from surepose.mesh.mesh import Mesh
+from surepose.pose.refinement.flownet import CROP, REACH, STRIDE, FlowNet
 from surepose.pose.shipped import REFINER_WEIGHTS
-from surepose.render.blobs import RADIUS_MM
+from surepose.render.synthetic.blobs import RADIUS_MM
 from surepose.training.flow_batches import Stock, random_batch, stock_of
 from surepose.training.flow_pairs import (
     PAIRS_PER_SHAPE,

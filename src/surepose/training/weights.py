@@ -3,12 +3,12 @@
 from dataclasses import astuple
 from pathlib import Path
 
-from surepose.io.calibration_file import read_calibration
+from surepose.cache.store import Record
+from surepose.calibration.file import read_calibration
+from surepose.calibration.fingerprint import find_object, refusal
 from surepose.io.dataset import ObjectEntry
-from surepose.io.store import Record
-from surepose.pose.fingerprint import find_object, refusal
-from surepose.pose.heatmaps import model_keypoints
-from surepose.pose.prepared import Prepared
+from surepose.pose.onboarding.prepared import Prepared
+from surepose.pose.refinement.heatmaps import model_keypoints
 from surepose.pose.trained import read_trained
 from surepose.training.part import Effort, PartTraining
 

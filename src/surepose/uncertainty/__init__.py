@@ -1,7 +1,7 @@
 """Conformal sets and bounds. Needs neither torch nor bpy."""
 
 from surepose.geometry.poses import Pose
-from surepose.geometry.symmetries import Symmetries
+from surepose.mesh.symmetries import Symmetries
 from surepose.uncertainty.branch_bound import worst_case
 from surepose.uncertainty.conformal import coverage_range, quantile, samples_needed
 from surepose.uncertainty.keypoints import Keypoints, KeypointSets

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from surepose.geometry.part import Part
 from surepose.geometry.poses import Array, Pose
+from surepose.mesh.part import Part
 from surepose.uncertainty.conformal import quantile, samples_needed
 from surepose.uncertainty.keypoints import Kind
 from surepose.uncertainty.observation import Observation
@@ -86,7 +86,7 @@ def score(part: Part, seen: Observation, method: str, truth: Pose | None) -> flo
 def _scales(part: Part, seen: Observation) -> Array:
     if seen.views > 1:
         return spreads(part, seen.pose, seen.covariance)
-    return error_scales(part, seen.pose, seen.covariance, seen.doubt)
+    return error_scales(part, seen.pose, seen.covariance, seen.log_flow_scale)
 
 
 def widened(part: Part, bound: Bound, rotation_deg: float, translation_mm: float) -> Bound:

@@ -14,7 +14,7 @@ class Observation:
     pose: Pose
     score: float
     covariance: Array
-    doubt: float
+    log_flow_scale: float
     K: Array
     model_keypoints: Array | None = None
     keypoints: Keypoints | None = None

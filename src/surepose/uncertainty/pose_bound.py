@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surepose.geometry.part import Part
 from surepose.geometry.poses import Array, Pose, angle_between, motion_covariances, unit
+from surepose.mesh.part import Part
 
 # The refiner's spread grows faster than its error does. Taken whole, it leaves the tightest bounds short.
 SPREAD_POWER = 0.75
@@ -25,21 +25,21 @@ class Limits(NamedTuple):
     surface_mm: float  # the most that any point of the part moves
 
 
-def error_scales(part: Part, pose: Pose, covariance: Array, doubt: float) -> Array:
+def error_scales(part: Part, pose: Pose, covariance: Array, log_flow_scale: float) -> Array:
     """What each error is expected to be, up to the one factor that calibration finds."""
-    return SCALE_FACTORS * spreads(part, pose, _tempered(covariance, doubt))
+    return SCALE_FACTORS * spreads(part, pose, _tempered(covariance, log_flow_scale))
 
 
-def _tempered(covariance: Array, doubt: float) -> Array:
-    return covariance * np.exp(2 * (SPREAD_POWER - 1) * doubt)
+def _tempered(covariance: Array, log_flow_scale: float) -> Array:
+    return covariance * np.exp(2 * (SPREAD_POWER - 1) * log_flow_scale)
 
 
-def expected_covariance(pose: Pose, covariance: Array, doubt: float) -> Array:
+def expected_covariance(pose: Pose, covariance: Array, log_flow_scale: float) -> Array:
     """One view's, with the errors that all its matches share. Views are weighed against each other by it."""
     rotation, _, lateral, depth, _ = SCALE_FACTORS
     sight, stretch = unit(pose.t), rotation * np.eye(6)
     stretch[3:, 3:] = lateral * np.eye(3) + (depth - lateral) * np.outer(sight, sight)
-    return stretch @ _tempered(covariance, doubt) @ stretch.T
+    return stretch @ _tempered(covariance, log_flow_scale) @ stretch.T
 
 
 def spreads(part: Part, pose: Pose, covariance: Array) -> Array:

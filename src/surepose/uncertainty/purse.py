@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from surepose.errors import InputError
 from surepose.geometry.poses import Array, Pose
-from surepose.geometry.symmetries import Symmetries
+from surepose.mesh.symmetries import Symmetries
 from surepose.uncertainty.checks import camera_matrix, finite_array
 from surepose.uncertainty.keypoints import KeypointSets
 

@@ -1,0 +1,1 @@
+"""The store of what can be computed again, and its keys."""

@@ -1,0 +1,1 @@
+"""The files of a BOP dataset, its detections and its results."""

@@ -1,0 +1,1 @@
+"""Camera files: intrinsics, poses, and groups of views."""

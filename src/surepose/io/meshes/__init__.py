@@ -1,0 +1,1 @@
+"""Mesh files. trimesh's loaders are guarded where they would misread."""

@@ -1,0 +1,1 @@
+"""The mesh, its topology, simplification and symmetries."""

@@ -1,0 +1,1 @@
+"""Finding a mesh's symmetries from its shape and colours."""

@@ -1,0 +1,1 @@
+"""Pose hypotheses for a crop."""

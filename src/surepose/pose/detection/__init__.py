@@ -1,0 +1,1 @@
+"""Where the parts are in a photo."""

@@ -1,0 +1,1 @@
+"""One pose from several photos of a still scene."""

@@ -1,0 +1,1 @@
+"""The parts in one photo, taken together."""

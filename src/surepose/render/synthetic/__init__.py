@@ -1,0 +1,1 @@
+"""Made-up shapes and scenes, for the demo, tests and training."""
