@@ -5,21 +5,37 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from surepose.arguments import load_photo
+    from surepose.calibration.calibration import Calibration, LabelledPhoto
+    from surepose.calibration.estimate import Estimate
     from surepose.errors import InputError
-    from surepose.estimate import Estimate
     from surepose.estimator import Estimator
     from surepose.geometry.cameras import Camera
     from surepose.geometry.poses import Pose
+    from surepose.status import Status
     from surepose.uncertainty.bounds import Bound
 
-__all__ = ["Bound", "Camera", "Estimate", "Estimator", "InputError", "Pose", "load_photo"]
+__all__ = [
+    "Bound",
+    "Calibration",
+    "Camera",
+    "Estimate",
+    "Estimator",
+    "InputError",
+    "LabelledPhoto",
+    "Pose",
+    "Status",
+    "load_photo",
+]
 _MODULES = {
     "Bound": "uncertainty.bounds",
+    "Calibration": "calibration.calibration",
     "Camera": "geometry.cameras",
-    "Estimate": "estimate",
+    "Estimate": "calibration.estimate",
     "Estimator": "estimator",
     "InputError": "errors",
+    "LabelledPhoto": "calibration.calibration",
     "Pose": "geometry.poses",
+    "Status": "status",
     "load_photo": "arguments",
 }
 

@@ -1,8 +1,9 @@
 """Reading and checking what the API is given."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,16 +13,18 @@ from surepose.geometry.crops import Box, Photo, box_of_mask
 from surepose.geometry.poses import Array, Pose
 from surepose.io.cameras.intrinsics import check_size, checked_camera, read_camera
 from surepose.io.cameras.poses import pose_from, read_pose
-from surepose.io.images import as_mask, as_rgb, read_image, read_mask
-from surepose.pose.detection.boxes import REASONS, box_fault
-from surepose.uncertainty.bounds import METHODS
-from surepose.uncertainty.conformal import samples_needed
+from surepose.io.images import as_mask, as_rgb, read_image, read_mask, without_specks
+from surepose.pose.detection.boxes import FAULTS, as_box, box_fault
+from surepose.settings.estimation import ObjectSettings
 
 File = str | PathLike[str]
 
 
 def load_photo(image: File | Array, camera: File | Camera | Array) -> Photo:
-    """`image` is a file or an RGB array; `camera` is a file, a Camera or a 3x3 matrix."""
+    """`image` is a file or an RGB array; `camera` is a file, a Camera or a 3x3 matrix.
+
+    Arrays are copied, since a camera's driver fills the same buffer again.
+    """
     if isinstance(camera, str | PathLike):
         camera = read_camera(Path(camera))
     else:
@@ -29,9 +32,10 @@ def load_photo(image: File | Array, camera: File | Camera | Array) -> Photo:
     name, pixels = (
         (str(image), read_image(Path(image)))
         if isinstance(image, str | PathLike)
-        else ("image", as_rgb(image))
+        else ("image", as_rgb(image).copy())
     )
     check_size(camera, pixels, name)
+    pixels.flags.writeable = False
     return Photo(pixels, camera)
 
 
@@ -43,13 +47,28 @@ def as_pose(pose: File | Pose) -> Pose:
     return pose_from({"R": np.asarray(pose.R).tolist(), "t_mm": np.ravel(pose.t).tolist()}, "camera pose")
 
 
-def check_request(
-    photo: Photo, box: Sequence[float] | None, mask: File | Array | None, epsilon: float, method: str
-) -> Box | None:
-    """Refuse what cannot be answered, and give the box to work on, if any."""
-    samples_needed(epsilon)  # it knows which levels exist
-    if method not in METHODS:
-        raise InputError(f"method is {method!r}, but must be one of {', '.join(METHODS)}.")
+def object_settings(
+    meshes: Any, units: str | None, symmetries: str | dict[str, Any] | None, point: Sequence[float] | None
+) -> list[ObjectSettings]:
+    """`units` and `symmetries` apply to each part that does not give its own."""
+    listed = [meshes] if isinstance(meshes, str | PathLike | Mapping) else list(meshes)
+    if not listed:
+        raise InputError("No mesh was given.")
+    if len(listed) > 1 and (point is not None or isinstance(symmetries, dict)):
+        raise InputError(
+            "A point or a list of symmetries is for one mesh. With several, give them in the calibration, or "
+            "from Python as [{'mesh': ..., 'point': ...}, ...]."
+        )
+    shared = {"units": units, "symmetries": symmetries, "point": None if point is None else list(point)}
+    shared = {key: value for key, value in shared.items() if value is not None}
+    return [
+        ObjectSettings.checked(shared | (dict(each) if isinstance(each, Mapping) else {"mesh": each}))
+        for each in listed
+    ]
+
+
+def checked_box(photo: Photo, box: Sequence[float] | None, mask: File | Array | None) -> Box | None:
+    """The box to work on, if any."""
     if mask is not None:
         if box is not None:
             raise InputError("Both a box and a mask were given. Give one.")
@@ -63,14 +82,12 @@ def check_request(
             raise InputError(
                 "{}: is {}, but the photo is {}. Give a mask of the photo's size.".format(name, *sizes)
             )
-        box = box_of_mask(pixels)
+        box = box_of_mask(without_specks(pixels))
     if box is None:
         return None
-    if np.shape(box) != (4,) or not np.isfinite(box).all():
-        raise InputError(f"The box is {box}, but must be four numbers: x, y, width, height.")
-    x, y, width, height = map(float, box)
+    x, y, width, height = as_box(box)
     if fault := box_fault(photo, (x, y, width, height)):
         raise InputError(
-            f"Box {x:g},{y:g},{width:g},{height:g}: {REASONS[fault]} Give x, y, width, height in pixels."
+            f"Box {x:g},{y:g},{width:g},{height:g}: {FAULTS[fault]} Give x, y, width, height in pixels."
         )
     return x, y, width, height

@@ -11,6 +11,8 @@ from typing import Any, NoReturn
 
 from surepose.errors import InputError
 
+MESH_FORMATS = "PLY, OBJ, STL, GLB or STEP"
+
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -30,8 +32,12 @@ def _numbers(names: str) -> dict[str, Any]:
     return {"type": parse, "metavar": names}
 
 
+def _add_levels(add: Callable[..., Any]) -> None:
+    add("--epsilon", type=float, metavar="E", help="how often the bound may fail (default 0.1)")
+    add("--tolerance", **_numbers("DEG,MM"), help="says whether the bound is within these limits")
+
+
 def _add_part(add: Callable[..., Any]) -> None:
-    add("mesh", type=Path, help="PLY, OBJ, STL, GLB or STEP")
     add(
         "--units",
         type=str.lower,
@@ -48,7 +54,8 @@ def _parser() -> Parser:
     )
     commands = parser.add_subparsers(dest="command", required=True)
 
-    add = commands.add_parser("estimate", help="find one part's pose in one photo").add_argument
+    add = commands.add_parser("estimate", help="find the poses of parts in one photo").add_argument
+    add("meshes", type=Path, nargs="+", metavar="mesh", help=MESH_FORMATS)
     _add_part(add)
     add("image", type=Path, help="JPEG, PNG or TIFF")
     add(
@@ -65,8 +72,8 @@ def _parser() -> Parser:
     )
     add("--mask", type=Path, metavar="FILE", help="the part's pixels, in place of a box")
     add("--calibration", type=Path, metavar="FILE", help="a calibration.json; without one there is no bound")
-    add("--epsilon", type=float, default=0.1, metavar="E", help="how often the bound may fail (default 0.1)")
-    add("--method", choices=["pose", "purse_ball", "purse_ellipse"], default="pose", help="of the bound")
+    _add_levels(add)
+    add("--method", choices=["pose", "purse_ball", "purse_ellipse"], help="of the bound (default pose)")
     add("--point", **_numbers("X,Y,Z"), help="where translation is bounded, in mm in the mesh's frame")
     add("--camera-pose", type=Path, metavar="FILE", help="the camera in the robot's frame")
     add("--overlay", type=Path, metavar="FILE", help="save the photo with the pose's outline")
@@ -87,13 +94,21 @@ def _parser() -> Parser:
         help="label photos of a part on the board, to calibrate on",
         description="Print the sheet that `surepose board` makes, set the part on its middle, and take "
         "10 to 20 photos from all around. Repeat with the part on its other sides, each into a new folder. "
-        "This command labels the photos, and `surepose run OUT/config.yaml` then makes the calibration.",
+        "This command labels the photos, and `surepose calibrate OUT --out FILE` then makes the calibration.",
     ).add_argument
+    add("mesh", type=Path, help=MESH_FORMATS)
     _add_part(add)
     add("photos", type=Path, nargs="+", help="a folder for each placement, or one folder of such folders")
     add("--out", type=Path, default="labelled", help="a new folder for the BOP dataset (default labelled)")
     add("--camera", type=Path, metavar="FILE", help="the intrinsics; without it, the board gives them")
     add("--square-mm", type=float, metavar="MM", help="a square's side as printed, if not as the sheet says")
+
+    add = commands.add_parser("calibrate", help="make a calibration from labelled photos").add_argument
+    add("dataset", type=Path, help="a BOP folder with ground truth, such as `surepose label` makes")
+    add("--out", type=Path, required=True, metavar="FILE", help="the calibration to write")
+    add("--boxes", metavar="detect|gt|gt_visible|FILE", help="the source that you will use afterwards")
+    add("--config", type=Path, metavar="FILE", help="further settings (default: the folder's config.yaml)")
+    _add_levels(add)
 
     add = commands.add_parser("init", help="start a project of your own meshes and photos").add_argument
     add("folder", type=Path, metavar="DIR")

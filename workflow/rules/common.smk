@@ -1,10 +1,12 @@
 import os
 import sys
 import time
+from functools import cache
 from pathlib import Path
 
 from surepose.errors import InputError
-from surepose.io.config import TRUE_BOXES
+from surepose.settings.estimation import BoundSettings, OnboardingSettings, PoseSettings
+from surepose.settings.run import TRUE_BOXES
 from surepose.stages.plan import MAIN_BACKBONE, Plan, load_config
 
 
@@ -17,8 +19,9 @@ def checked(make):
 
 
 given = workflow.config_settings
-config = checked(lambda: load_config(list(given.configfiles), dict(given.config)))
-PLAN = checked(lambda: Plan(config))
+SETTINGS = checked(lambda: load_config(list(given.configfiles), dict(given.config)))
+PLAN = checked(lambda: Plan(SETTINGS))
+SEARCHED = SETTINGS.boxes == "detect"
 RESULTS = PLAN.results
 OBJECT = f"{RESULTS}/work/objects/{{obj}}"
 SHARD = f"{RESULTS}/work/photos/{{shard}}"
@@ -26,9 +29,7 @@ WEIGHTS = f"{RESULTS}/work/weights/{{backbone}}.json"
 MAIN_WEIGHTS = WEIGHTS.replace("{backbone}", MAIN_BACKBONE)
 BENCHMARK = f"{RESULTS}/work/benchmark/{{backbone}}"
 AGGREGATOR = f"{RESULTS}/aggregator.safetensors"
-USED_AGGREGATOR = (
-    [] if config["aggregator"]["kind"] == "none" and "weights" not in config["aggregator"] else AGGREGATOR
-)
+USED_AGGREGATOR = AGGREGATOR if SETTINGS.aggregator.trains or SETTINGS.aggregator.weights else []
 TRAINED = f"{RESULTS}/trained/{{obj}}.safetensors"
 BENCHMARK_SOURCES = [role for role in ("dataset", "occluded") if role in PLAN.sources]
 LOGS = f"{RESULTS}/logs"
@@ -60,15 +61,27 @@ def plan(*other_sources):
     """The plan, once the dataset and `other_sources` exist."""
     # A cluster job knows its own rule alone, so it never sees a checkpoint finish. The submitter did.
     if workflow.is_main_process:
-        if "made_up" in PLAN.source:
+        if PLAN.made_up:
             checkpoints.scenes.get()
         for role in ("dataset", *other_sources):
             if role in PLAN.downloads:
                 checkpoints.download.get(role=role)
     checked(lambda: PLAN.dataset)
     if workflow.is_main_process:
+        note_dataset()
         remake_missing_files()
     return PLAN
+
+
+@cache
+def note_dataset():
+    PLAN.ids.save()
+    if skipped := [str(path) for path in PLAN.dataset.skipped]:
+        more = f" and {len(skipped) - 20} more" if len(skipped) > 20 else ""
+        print(
+            f"Skipped, as no photo or mesh that can be read: {', '.join(skipped[:20])}{more}.",
+            file=sys.stderr,
+        )
 
 
 def each_object(pattern):
@@ -76,11 +89,23 @@ def each_object(pattern):
 
 
 def trained_parts(wildcards):
-    return each_object(TRAINED)(wildcards) if config["preset"] == "trained" else []
+    return each_object(TRAINED)(wildcards) if SETTINGS.preset == "trained" else []
+
+
+def teamwork(wildcards):
+    return checked(lambda: plan().teamwork)
 
 
 def together(wildcards):
-    return checked(lambda: plan().together)
+    return teamwork(wildcards)["together"]
+
+
+def settings(kind):
+    return value(SETTINGS.subset(kind))
+
+
+def setting(key):
+    return value(SETTINGS.model_dump(include={key})[key])
 
 
 def each_shard(pattern):
@@ -96,7 +121,7 @@ def observations_of_batch(wildcards):
 
 
 def views_table(wildcards):
-    return rules.views.output.table if "views" in PLAN.source else []
+    return rules.views.output.table if PLAN.source.views else []
 
 
 def group_ids(wildcards):
@@ -134,11 +159,11 @@ def all_labels(wildcards):
 
 
 def calibration_labels(wildcards):
-    return all_labels(wildcards) if config["calibration"] == "split" else {}
+    return all_labels(wildcards) if SETTINGS.calibration == "split" else {}
 
 
 def box_labels(wildcards):
-    return plan().labels(these_photos(wildcards)) if config["boxes"] in TRUE_BOXES else {}
+    return plan().labels(these_photos(wildcards)) if SETTINGS.boxes in TRUE_BOXES else {}
 
 
 def watched(stage, *files, labels=False):
@@ -159,8 +184,8 @@ def table_files(wildcards):
 
 
 def training_photos(wildcards):
-    if config["aggregator"]["data"] == "renders":
-        return {}
+    if SETTINGS.aggregator.data == "renders":
+        return None
     return checked(lambda: plan("training").labelled_photos("training"))
 
 
@@ -185,7 +210,7 @@ def benchmark_features(wildcards):
 
 
 def this_backbone(wildcards):
-    return PLAN.backbones[wildcards.backbone]
+    return PLAN.backbones[wildcards.backbone].model_dump()
 
 
 def this_benchmark_run(wildcards):

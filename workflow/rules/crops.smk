@@ -1,4 +1,4 @@
-if config["boxes"] == "detect":
+if SEARCHED:
 
     rule detect:
         """Search a shard's photos for every object."""
@@ -7,7 +7,7 @@ if config["boxes"] == "detect":
             aggregator=USED_AGGREGATOR,
             trained=trained_parts,
         output:
-            boxes=f"{SHARD}/boxes.json",
+            boxes=f"{SHARD}/boxes.h5",
         log:
             f"{LOGS}/detect/{{shard}}.log",
         conda:
@@ -20,9 +20,7 @@ if config["boxes"] == "detect":
         params:
             photos=these_photos,
             objects=all_objects,
-            templates=value(config["templates"]),
-            features=value(config["features"]),
-            store=value(PLAN.store),
+            settings=settings(OnboardingSettings),
             rerun_on=watched("detect"),
         script:
             "../scripts/detect.py"
@@ -34,7 +32,7 @@ else:
         input:
             dataset_exists,
         output:
-            boxes=f"{SHARD}/boxes.json",
+            boxes=f"{SHARD}/boxes.h5",
         log:
             f"{LOGS}/choose_boxes/{{shard}}.log",
         conda:
@@ -46,11 +44,11 @@ else:
         params:
             photos=these_photos,
             obj_ids=object_ids,
-            source=value(config["boxes"]),
-            min_score=config["min_box_score"],
+            source=value(SETTINGS.boxes),
+            min_score=SETTINGS.min_box_score,
             labels=box_labels,
             store=value(PLAN.store),
-            rerun_on=watched("boxes", "boxes", labels=config["boxes"] in TRUE_BOXES),
+            rerun_on=watched("boxes", "boxes", labels=SETTINGS.boxes in TRUE_BOXES),
         script:
             "../scripts/choose_boxes.py"
 
@@ -58,7 +56,7 @@ else:
 rule cut_crops:
     """Cut a crop around each of a shard's boxes."""
     input:
-        boxes=f"{SHARD}/boxes.json",
+        boxes=f"{SHARD}/boxes.h5",
     output:
         crops=f"{SHARD}/crops.h5",
     log:
@@ -72,7 +70,7 @@ rule cut_crops:
     params:
         photos=these_photos,
         obj_ids=object_ids,
-        size=config["features"]["size"],
+        size=SETTINGS.features.size,
         rerun_on=watched("crops"),
     script:
         "../scripts/cut_crops.py"

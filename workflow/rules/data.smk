@@ -1,4 +1,4 @@
-if "made_up" in PLAN.source:
+if PLAN.made_up:
 
     checkpoint scenes:
         """Render made-up parts in clutter, as a BOP dataset."""
@@ -10,11 +10,11 @@ if "made_up" in PLAN.source:
             ENVIRONMENT
         threads: CORES
         resources:
-            mem_mb=2000 * PLAN.source["made_up"]["zoom"],
+            mem_mb=2000 * PLAN.made_up.zoom,
             runtime=60,
         params:
-            **PLAN.source["made_up"],
-            renderer=config["templates"]["renderer"],
+            **PLAN.made_up.model_dump(),
+            renderer=SETTINGS.templates.renderer,
             rerun_on=watched("scenes"),
         script:
             "../scripts/scenes.py"
@@ -77,7 +77,7 @@ rule split:
         mem_mb=500,
         runtime=10,
     params:
-        **config["split"],
+        **SETTINGS.split.model_dump(),
         photo_ids=lambda wildcards: [[photo["scene_id"], photo["im_id"]] for photo in plan().dataset.photos],
         groups=group_ids,
         labelled=lambda wildcards: list(calibration_labels(wildcards)),
@@ -100,7 +100,7 @@ rule record:
         mem_mb=500,
         runtime=5,
     params:
-        config=value(config),
+        config=value(SETTINGS.model_dump()),
         rerun_on=watched("record"),
     script:
         "../scripts/record.py"

@@ -16,7 +16,7 @@ rule join_views:
     params:
         groups=lambda wildcards: plan().batches[wildcards.batch],
         objects=all_objects,
-        store=value(PLAN.store),
+        settings=settings(PoseSettings),
         rerun_on=watched("join_views"),
     script:
         "../scripts/join_views.py"

@@ -14,7 +14,7 @@ rule render_templates:
         runtime=30,
     params:
         entry=this_object,
-        templates=value(config["templates"]),
+        templates=setting("templates"),
         store=value(PLAN.store),
         rerun_on=watched("templates"),
     script:
@@ -47,16 +47,14 @@ rule embed_templates:
         gpu=GPUS,
     params:
         entry=this_object,
-        templates=value(config["templates"]),
-        features=value(config["features"]),
-        store=value(PLAN.store),
+        settings=settings(OnboardingSettings),
         rerun_on=watched("features"),
     script:
         "../scripts/embed_templates.py"
 
 
 rule build_gallery:
-    """Reduce an object's template features to what retrieval needs, and fit its spotter for a search."""
+    """Reduce an object's template features to what retrieval needs, and fit its objectness head for a search."""
     input:
         rules.embed_templates.output,
         aggregator=USED_AGGREGATOR,
@@ -73,10 +71,8 @@ rule build_gallery:
         gpu=GPUS,
     params:
         entry=this_object,
-        templates=value(config["templates"]),
-        features=value(config["features"]),
-        detecting=config["boxes"] == "detect",
-        store=value(PLAN.store),
+        settings=settings(OnboardingSettings),
+        searched=SEARCHED,
         rerun_on=watched("retrieve"),
     script:
         "../scripts/build_gallery.py"
@@ -87,20 +83,22 @@ rule train_part:
     input:
         rules.build_gallery.output,
     output:
-        weights=TRAINED,
+        weights=update(TRAINED),
     log:
         f"{LOGS}/train_part/{{obj}}.log",
     conda:
         ENVIRONMENT
     threads: 1  # other counts round the gradients differently, which moves poses
     resources:
-        mem_mb=int(1500 + 1500 * max(1, config["training_effort"])),
-        runtime=int(30 * max(1, config["training_effort"])),
+        mem_mb=int(1500 + 1500 * max(1, SETTINGS.training_effort)),
+        runtime=int(30 * max(1, SETTINGS.training_effort)),
         gpu=GPUS,
     params:
         entry=this_object,
-        config=value(PLAN.settings("templates", "features", "keypoints", "training_effort", "calibration")),
-        store=value(PLAN.store),
+        settings=settings(OnboardingSettings),
+        keypoints=setting("keypoints"),
+        effort=SETTINGS.training_effort,
+        earlier=value(SETTINGS.calibration_file),
         rerun_on=watched("train", "calibration", "keypoints.file"),
     script:
         "../scripts/train_part.py"

@@ -15,7 +15,7 @@ rule embed_crops:
         runtime=60,
         gpu=GPUS,
     params:
-        features=value(config["features"]),
+        features=setting("features"),
         store=value(PLAN.store),
         rerun_on=watched("features"),
     script:
@@ -52,10 +52,8 @@ rule retrieve:
         gpu=GPUS,
     params:
         objects=all_objects,
-        templates=value(config["templates"]),
-        features=value(config["features"]),
-        preset=value(config["preset"]),
-        store=value(PLAN.store),
+        settings=settings(OnboardingSettings),
+        preset=SETTINGS.preset,
         rerun_on=watched("retrieve"),
     script:
         "../scripts/retrieve.py"
@@ -88,17 +86,17 @@ rule refine:
     params:
         photos=these_photos,
         objects=all_objects,
-        preset=value(config["preset"]),
-        detecting=config["boxes"] == "detect",
-        together=together,
-        store=value(PLAN.store),
+        settings=settings(OnboardingSettings),
+        preset=SETTINGS.preset,
+        searched=SEARCHED,
+        table=lambda wildcards: teamwork(wildcards)["table"] if SETTINGS.together else None,
         rerun_on=watched("refine"),
     script:
         "../scripts/refine.py"
 
 
 rule keypoints:
-    """Give each pose its keypoints."""
+    """Give each pose its status and its keypoints."""
     input:
         fits=rules.refine.output.fits,
         trained=trained_parts,
@@ -115,9 +113,8 @@ rule keypoints:
     params:
         photos=these_photos,
         objects=all_objects,
-        keypoints=value(config["keypoints"]),
-        features=value(config["features"]),
-        store=value(PLAN.store),
+        settings=settings(PoseSettings),
+        searched=SEARCHED,
         rerun_on=watched("keypoints", "keypoints.file", "keypoints.detections"),
     script:
         "../scripts/keypoints.py"
@@ -141,7 +138,7 @@ rule poses:
     params:
         objects=all_objects,
         photos=all_photos,
-        camera_pose=value(PLAN.source.get("camera_pose")),
+        camera_pose=value(PLAN.camera_pose),
         store=value(PLAN.store),
         rerun_on=watched("poses", "dataset.camera_pose"),
     script:

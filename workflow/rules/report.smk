@@ -16,7 +16,7 @@ rule plot_bounds:
         mem_mb=1000,
         runtime=10,
     params:
-        config=value(PLAN.settings("methods", "epsilon")),
+        settings=settings(BoundSettings),
         rerun_on=watched("report_plot"),
     script:
         "../scripts/report_plot.py"
@@ -31,11 +31,11 @@ rule report:
         bounds=rules.bounds.output.bounds,
         calibration=rules.calibration.output.calibration,
         split=rules.split.output.split,
-        drift=rules.bounds.output.drift,
+        drift=rules.drift.output.verdict,
         views=views_table,
         tables=table_files,
         plot=lambda wildcards: rules.plot_bounds.output.plot if table_files(wildcards) else [],
-        curve=rules.aggregator.output.curve if PLAN.trains else [],
+        curve=rules.aggregator.output.curve if SETTINGS.aggregator.trains else [],
     output:
         page=f"{RESULTS}/report.html",
     log:
@@ -51,21 +51,8 @@ rule report:
         objects=all_objects,
         shards=lambda wildcards: list(plan().shards.values()),
         labels=all_labels,
-        config=value(
-            PLAN.settings(
-                "name",
-                "boxes",
-                "templates",
-                "features",
-                "aggregator",
-                "methods",
-                "epsilon",
-                "confidence",
-                "decline_below",
-                "tolerance",
-            )
-        ),
-        store=value(PLAN.store),
+        settings=value(SETTINGS.model_dump()),
+        together=together,
         rerun_on=lambda wildcards: watched("report", labels=True)(wildcards) + template_digests(),
     script:
         "../scripts/report.py"

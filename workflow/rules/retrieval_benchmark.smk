@@ -18,7 +18,7 @@ rule embed_for_benchmark:
         entry=this_object,
         sources=benchmark_sources,
         features=this_backbone,
-        config=value(PLAN.benchmark_settings),
+        settings=value(PLAN.benchmark_protocol),
         store=value(PLAN.store),
         rerun_on=watched("retrieval_benchmark"),
     script:
@@ -46,7 +46,7 @@ rule run_benchmark_split:
         sources=benchmark_sources,
         features=this_backbone,
         run=this_benchmark_run,
-        config=value(PLAN.benchmark_settings),
+        settings=value(PLAN.benchmark_protocol),
         store=value(PLAN.store),
         rerun_on=watched("retrieval_benchmark"),
     script:
@@ -59,7 +59,7 @@ rule retrieval_benchmark:
         crops=expand(
             rules.run_benchmark_split.output.crops,
             backbone=PLAN.benchmark_backbones,
-            aggregator=config["retrieval_benchmark"]["aggregators"],
+            aggregator=SETTINGS.retrieval_benchmark.aggregators,
             split=[1, 2, 3],
         ),
     output:

@@ -48,7 +48,8 @@ rule tabulate_bounds:
         objects=all_objects,
         photos=all_photos,
         labels=all_labels,
-        config=value(PLAN.settings("confidence", "decline_below")),
+        settings=settings(BoundSettings),
+        together=together,
         store=value(PLAN.store),
         rerun_on=watched("tables", labels=True),
     script:

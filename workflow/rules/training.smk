@@ -17,14 +17,14 @@ rule embed_training_pictures:
     params:
         entry=this_object,
         labelled=training_photos,
-        config=value(PLAN.settings("templates", "features", "aggregator")),
-        store=value(PLAN.store),
+        onboarding=settings(OnboardingSettings),
+        settings=setting("aggregator"),
         rerun_on=watched("aggregator"),
     script:
         "../scripts/embed_training_pictures.py"
 
 
-if PLAN.trains:
+if SETTINGS.aggregator.trains:
 
     rule aggregator:
         """Train the aggregator on cached features."""
@@ -32,7 +32,7 @@ if PLAN.trains:
             training_data_exists,
             each_object(rules.embed_training_pictures.output.receipt),
         output:
-            weights=AGGREGATOR,
+            weights=update(AGGREGATOR),
             curve=f"{RESULTS}/tables/training_curve.csv",
         log:
             f"{LOGS}/aggregator.log",
@@ -47,8 +47,8 @@ if PLAN.trains:
             objects=all_objects,
             labelled=training_photos,
             photos_of_run=lambda wildcards: all_photos(wildcards) if training_photos(wildcards) else [],
-            config=value(PLAN.settings("templates", "features", "aggregator")),
-            store=value(PLAN.store),
+            onboarding=settings(OnboardingSettings),
+            settings=setting("aggregator"),
             rerun_on=watched("aggregator"),
         script:
             "../scripts/aggregator.py"
@@ -58,9 +58,9 @@ else:
     rule take_over_aggregator:
         """Keep a copy of trained weights beside the calibration that depends on them."""
         input:
-            config["aggregator"].get("weights", []),
+            SETTINGS.aggregator.weights or [],
         output:
-            AGGREGATOR,
+            update(AGGREGATOR),
         log:
             f"{LOGS}/take_over_aggregator.log",
         localrule: True
@@ -76,7 +76,7 @@ else:
             "cp {input:q} {output:q} 2> {log:q}"
 
 
-RECIPE = config["refiner_training"]
+RECIPE = SETTINGS.refiner_training
 
 
 rule refiner:
@@ -92,11 +92,11 @@ rule refiner:
     threads: min(CORES, 16)
     resources:
         # For a round's pairs and a batch's activations, which a GPU holds itself.
-        mem_mb=4000 if GPUS else 4000 + int(1.5 * RECIPE["shapes"] + 25 * RECIPE["batch"]),
+        mem_mb=4000 if GPUS else 4000 + int(1.5 * RECIPE.shapes + 25 * RECIPE.batch),
         runtime=240 if GPUS else 2880,
         gpu=GPUS,
     params:
-        settings=value(RECIPE),
+        settings=setting("refiner_training"),
         store=value(PLAN.store),
         rerun_on=watched("refiner"),
     script:

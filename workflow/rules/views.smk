@@ -4,7 +4,7 @@ rule views:
         joints=each_batch,
         calibration=rules.calibration.output.calibration,
         split=rules.split.output.split,
-        drift=rules.bounds.output.drift,
+        drift=rules.drift.output.verdict,
     output:
         table=f"{RESULTS}/views.csv",
     log:
@@ -19,7 +19,7 @@ rule views:
         groups=lambda wildcards: plan().dataset.groups,
         objects=all_objects,
         labels=all_labels,
-        config=value(PLAN.settings("epsilon", "confidence", "decline_below", "solver", "tolerance")),
+        settings=settings(BoundSettings),
         store=value(PLAN.store),
         rerun_on=watched("views", labels=True),
     script:

@@ -1,4 +1,4 @@
 from surepose.stages.job import run_job
-from surepose.stages.keypoints import find_keypoints
+from surepose.stages.keypoints import observe_shard
 
-run_job(snakemake, find_keypoints)
+run_job(snakemake, observe_shard)

@@ -1,4 +1,4 @@
 from surepose.stages.job import run_job
-from surepose.stages.refine import refine
+from surepose.stages.refine import refine_shard
 
-run_job(snakemake, refine)
+run_job(snakemake, refine_shard)

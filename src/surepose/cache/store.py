@@ -3,16 +3,18 @@
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import h5py
 import platformdirs
 from filelock import FileLock
 
+from surepose.cache.records import open_hdf5, read_typed, write_typed
 from surepose.io.digests import digest, file_digest
 from surepose.io.files import replacing
 
 FORMAT_VERSION = 1
+T = TypeVar("T")
 Record = dict[str, Any]  # arrays, numbers, strings and further records
 
 
@@ -31,16 +33,6 @@ def read_record(group: h5py.Group) -> Record:
         return item.asstr()[()] if item.dtype == object else item[()]
 
     return {name: value(item) for name, item in group.items()}
-
-
-def open_hdf5(path: Path, mode: str = "r") -> h5py.File:
-    # Files are never changed once they have their name, and network file systems often refuse HDF5's locks.
-    return h5py.File(path, mode, locking=False, track_order=True)
-
-
-def save(path: Path, record: Mapping[str, Any]) -> None:
-    with replacing(path) as draft, open_hdf5(draft, "w") as file:
-        write_record(file, record)
 
 
 def load(path: Path) -> Record:
@@ -72,6 +64,10 @@ class Store:
 
     def record(self, kind: str, ingredients: Any, make: Callable[[], Mapping[str, Any]]) -> Record:
         return load(self.file(kind, ingredients, lambda file: write_record(file, make())))
+
+    def typed(self, kind: str, ingredients: Any, of: type[T], make: Callable[[], T]) -> T:
+        with open_hdf5(self.file(kind, ingredients, lambda file: write_typed(file, make()))) as file:
+            return read_typed(file, of)
 
     def large_file_digest(self, path: Path) -> str:
         """Remembered while the file is untouched, since weights run to gigabytes."""

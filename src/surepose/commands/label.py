@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from surepose.commands.estimate import estimator_of, part_settings
+from surepose.commands.options import estimator_of, given_settings
 from surepose.errors import InputError
 from surepose.io.cameras.intrinsics import read_camera
 from surepose.labelling.export import config_text, write_models, write_scenes
@@ -40,16 +40,17 @@ def label(
         raise InputError(f"{out}: exists and is not an empty folder. Give another --out, or remove it.")
     # Preparing a new part takes a minute, so the photos are checked first.
     session = locate_cameras(list_scenes(photos), read_camera(camera) if camera else None, square_mm)
-    estimator = estimator_of(mesh, units, symmetries, config)
+    settings = {key: value for key, value in given_settings(config).items() if key != "calibration"}
+    # An aggregator that is still to be trained serves the calibration, and labels need none.
+    estimator = estimator_of([mesh], units, symmetries, **settings | {"aggregator": {}})
     part = estimator.part
-    label_scenes(session, part, estimator.guesses)
+    label_scenes(session, estimator.engine)
     _name_those_left_out(session)
     if not (count := sum(len(scene.kept) for scene in session.scenes)):
         raise InputError("No photo could be labelled, so nothing was written.")
     precision, target = precision_of(session, part), out.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     name = "board_" + re.sub(r"\W", "_", mesh.stem)[:80]
-    settings = {key: value for key, value in part_settings(config).items() if key != "split"}
     with tempfile.TemporaryDirectory(prefix=".label", dir=target.parent) as folder:
         draft = Path(folder, "dataset")
         write_models(draft / "models", part, mesh, units)
@@ -68,7 +69,7 @@ def label(
         f"Labelled {count} of {sum(len(scene.shots) for scene in session.scenes)} photos, "
         f"to within about {precision.rotation_deg:g} deg and {precision.translation_mm:g} mm.\n"
         f"Check the outlines in {out / SHEET}. Then calibrate with\n"
-        f"  surepose run {shlex.quote(str(out / 'config.yaml'))}"
+        f"  surepose calibrate {shlex.quote(str(out))} --out calibration.json"
     )
 
 

@@ -9,12 +9,12 @@ from surepose.evaluation.recall import models_of, score_targets
 from surepose.evaluation.summaries import accuracy_by_object
 from surepose.io.bop.results import read_poses
 from surepose.io.bop.truth import read_truth
-from surepose.io.config import defaults
 from surepose.io.dataset import list_dataset
+from surepose.settings.datasets import BopDataset
 
 
 def accuracy_of(poses: Path, dataset: Path) -> pd.DataFrame:
-    listed = list_dataset(defaults({"dataset": {"bop": str(dataset)}})["dataset"])
+    listed = list_dataset(BopDataset(bop=str(dataset)))
     if not listed.labelled_scenes:
         raise InputError(f"{dataset}: has no scene_gt.json to score against.")
     truth = read_truth(listed.labelled_scenes)

@@ -1,5 +1,6 @@
 """Where and at what precision networks run."""
 
+import os
 from collections.abc import Callable
 from functools import cache
 
@@ -16,7 +17,13 @@ def placement() -> tuple[torch.device, torch.dtype]:
     """A GPU in half precision, else the CPU, in bfloat16 only where it has instructions for that."""
     if torch.cuda.is_available():
         return torch.device("cuda"), torch.float16
-    return torch.device("cpu"), torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    is_halved = torch.cpu._is_avx512_bf16_supported() and os.environ.get("SUREPOSE_FLOAT32") != "1"
+    return torch.device("cpu"), torch.bfloat16 if is_halved else torch.float32
+
+
+def number_format() -> str:
+    """For cache keys: a network's results depend on it."""
+    return str(placement()[1])
 
 
 def mixed_precision() -> torch.autocast:

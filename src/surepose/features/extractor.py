@@ -16,14 +16,17 @@ from torch import Tensor
 from torch.nn import functional as F
 from tqdm import tqdm
 
-from surepose.cache.store import Record, Store, open_hdf5
+from surepose.cache.keys import code_digest
+from surepose.cache.records import open_hdf5
+from surepose.cache.store import Record, Store
 from surepose.errors import InputError
-from surepose.features.devices import placement
+from surepose.features.devices import number_format, placement
 from surepose.features.reduction import FeatureMaps, fit_reduction, reducer
 from surepose.features.weights import model_folder, weights_digest
 from surepose.geometry.poses import Array
-from surepose.io.digests import code_digest, digest
+from surepose.io.digests import digest
 from surepose.render.templates import Templates
+from surepose.settings.estimation import FeatureSettings
 
 log = logging.getLogger(__name__)
 
@@ -39,17 +42,13 @@ _backbones: WeakValueDictionary[str, Callable[[Tensor], FeatureMaps]] = WeakValu
 class Extractor:
     """Loads its backbone only once there is something that the store lacks."""
 
-    def __init__(self, store: Store, settings: Record):
+    def __init__(self, store: Store, settings: FeatureSettings):
         self.store, self.settings = store, settings
-        self.size: int = settings["size"]
-        if unknown := set(settings["matching"]) - set(settings["layers"]):
-            raise InputError(
-                f"`features.matching` has {min(unknown)}, which `features.layers` lacks. Add it there."
-            )
+        self.size = settings.size
         # A model is known by its content, not by where it is kept.
-        stored = [settings[name] for name in ("backbone", "size", "layers", "megabytes")]
+        stored = [settings.backbone, settings.size, settings.layers, settings.megabytes]
         self.identity = digest(weights_digest(store, settings), stored)
-        self.key = digest(self.identity, code_digest(__name__))
+        self.key = digest(self.identity, number_format(), code_digest(__name__))
 
     @cached_property
     def backbone(self) -> Callable[[Tensor], FeatureMaps]:
@@ -58,12 +57,12 @@ class Extractor:
         return shared
 
     def _loaded(self) -> Callable[[Tensor], FeatureMaps]:
-        folder, layers = model_folder(self.settings), self.settings["layers"]
-        if self.settings["backbone"] == "stable_diffusion":
+        folder, layers = model_folder(self.settings), self.settings.layers
+        if self.settings.backbone == "stable_diffusion":
             from surepose.features.diffusion import StableDiffusion
 
             return StableDiffusion(folder, layers)
-        if self.settings["backbone"] == "resnet":
+        if self.settings.backbone == "resnet":
             from surepose.features.resnet import ResNet
 
             return ResNet(folder, layers)
@@ -77,9 +76,11 @@ class Extractor:
             from surepose.render.synthetic.close_ups import sample_pictures
 
             pictures = tqdm(sample_pictures(FITTING_PICTURES, self.size), "fitting the reduction", delay=5)
-            return fit_reduction((self.raw_feature_maps(picture[None]) for picture in pictures), megabytes)
+            return fit_reduction(
+                (self.raw_feature_maps(picture[None]) for picture in pictures), float(megabytes)
+            )
 
-        megabytes = self.settings["megabytes"]
+        megabytes = self.settings.megabytes
         fitted = {} if megabytes == "unreduced" else self.store.record("reductions", self.key, fit)
         return reducer(fitted, placement()[0])
 
@@ -144,9 +145,7 @@ class Extractor:
 
     def descriptors(self, feature_maps: FeatureMaps, grid: tuple[int, int] = (GRID, GRID)) -> Tensor:
         """(B, patches, C): what patches are matched by."""
-        chosen = [
-            feature_maps[self.settings["layers"].index(layer)].float() for layer in self.settings["matching"]
-        ]
+        chosen = [feature_maps[self.settings.layers.index(layer)].float() for layer in self.settings.matching]
         if len(chosen) > 1:
             chosen = [F.normalize(feature_map, dim=1) for feature_map in chosen]
         return torch.cat([resized(feature_map, *grid) for feature_map in chosen], 1).flatten(2).mT

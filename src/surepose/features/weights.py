@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from surepose.cache.store import Record, Store
+from surepose.cache.store import Store
 from surepose.errors import InputError
 from surepose.io.digests import digest
+from surepose.settings.estimation import FeatureSettings
 
 TRANSFORMERS_FILES = ("config.json", "model.safetensors")
 DIFFUSERS_FILES = ("config.json", "diffusion_pytorch_model.safetensors")
@@ -19,25 +20,25 @@ MODEL_FILES = {
 TOKENIZER_FILES = ("vocab.json", "merges.txt", "tokenizer_config.json", "special_tokens_map.json")
 
 
-def model_folder(settings: Record) -> Path:
+def model_folder(settings: FeatureSettings) -> Path:
     """Only files that the hub's cache lacks touch the network."""
-    model, names = settings["model"], MODEL_FILES[settings["backbone"]]
+    model, names = settings.model, MODEL_FILES[settings.backbone]
     folder = Path(model).expanduser()
     if not folder.is_dir():
-        if settings["backbone"] == "stable_diffusion":
+        if settings.backbone == "stable_diffusion":
             names += tuple(f"tokenizer/{name}" for name in TOKENIZER_FILES)
         first, *_ = (_from_hub(model, name) for name in names)
         return first.parents[names[0].count("/")]
     if missing := [name for name in names if not (folder / name).is_file()]:
         raise InputError(
-            f"{folder}: has no {missing[0]}. Set `features.model` to a {settings['backbone']} model."
+            f"{folder}: has no {missing[0]}. Set `features.model` to a {settings.backbone} model."
         )
     return folder
 
 
-def weights_digest(store: Store, settings: Record) -> str:
+def weights_digest(store: Store, settings: FeatureSettings) -> str:
     folder = model_folder(settings)
-    return digest([store.large_file_digest(folder / name) for name in MODEL_FILES[settings["backbone"]]])
+    return digest([store.large_file_digest(folder / name) for name in MODEL_FILES[settings.backbone]])
 
 
 def _from_hub(model: str, name: str) -> Path:

@@ -5,12 +5,17 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired
+
+from typing_extensions import TypedDict
 
 from surepose.errors import InputError
 from surepose.io.bop.syntax import reading
 from surepose.io.digests import digest, file_digest
 from surepose.io.meshes.files import MESH_SUFFIXES, mesh_files
+from surepose.io.project_ids import ProjectIds
+from surepose.settings.datasets import BopDataset, OwnDataset, ViewGrouping
+from surepose.settings.estimation import ObjectSettings
 
 PHOTO_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 
@@ -43,6 +48,12 @@ class GroupEntry(TypedDict):
     camera_poses: list[list[list[float]]]  # 4x4, from each camera's frame to the world's
 
 
+class LabelledPhotos(TypedDict):
+    photos: list[PhotoEntry]
+    labels: dict[int, str]  # each scene's folder
+    digests: list[str]  # of the labels, so that a change reruns their jobs
+
+
 @dataclass(frozen=True)
 class Dataset:
     objects: list[ObjectEntry]
@@ -50,6 +61,7 @@ class Dataset:
     labelled_scenes: dict[int, Path]  # folders with a scene_gt.json
     root: Path | None = None
     groups: list[GroupEntry] = field(default_factory=list)
+    skipped: list[Path] = field(default_factory=list)  # in a project's folders, but no photo or mesh
 
 
 def object_entry(
@@ -91,15 +103,17 @@ def files_in(folder: Path, suffixes: tuple[str, ...] = PHOTO_SUFFIXES) -> list[P
     return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in suffixes)
 
 
-def list_dataset(settings: dict[str, Any]) -> Dataset:
-    return _list_bop(Path(settings["bop"]), settings) if "bop" in settings else _list_own(settings)
+def list_dataset(settings: BopDataset | OwnDataset, ids: ProjectIds | None = None) -> Dataset:
+    if isinstance(settings, BopDataset):
+        return _list_bop(Path(settings.bop), settings)
+    return _list_own(settings, ids or ProjectIds())
 
 
-def _list_bop(root: Path, settings: dict[str, Any]) -> Dataset:
+def _list_bop(root: Path, settings: BopDataset) -> Dataset:
     objects = _bop_objects(root, settings)
-    targets = _bop_targets(root, settings["targets"], {entry["obj_id"] for entry in objects})
+    targets = _bop_targets(root, settings, {entry["obj_id"] for entry in objects})
     scenes = {
-        int(path.name): path for path in sorted((root / settings["split"]).glob("*")) if path.name.isdigit()
+        int(path.name): path for path in sorted((root / settings.split).glob("*")) if path.name.isdigit()
     }
     photos, camera_file = [], cache(_camera_file)
     for scene_id, scene in scenes.items():
@@ -127,16 +141,16 @@ def _list_bop(root: Path, settings: dict[str, Any]) -> Dataset:
             photos.append(_photo_entry(scene_id, im_id, path, cameras[im_id], wanted))
     if not photos:
         raise InputError(
-            f"{root / settings['split']}: no photos to work on, which BOP keeps as SCENE/rgb/IMAGE.png.\n"
+            f"{root / settings.split}: no photos to work on, which BOP keeps as SCENE/rgb/IMAGE.png.\n"
             "Check `dataset.split` and `dataset.targets`."
         )
     labelled = {scene_id: scene for scene_id, scene in scenes.items() if (scene / "scene_gt.json").is_file()}
-    groups = _bop_groups(scenes, photos, settings["views"]) if "views" in settings else []
+    groups = _bop_groups(scenes, photos, settings.views) if settings.views else []
     return Dataset(objects, photos, labelled, root, groups)
 
 
 def _bop_groups(
-    scenes: dict[int, Path], photos: list[PhotoEntry], settings: dict[str, Any]
+    scenes: dict[int, Path], photos: list[PhotoEntry], settings: ViewGrouping
 ) -> list[GroupEntry]:
     from surepose.io.cameras.view_groups import (  # slow to import, and most runs have no views
         bop_camera_pose,
@@ -149,7 +163,7 @@ def _bop_groups(
         with reading(path, "a BOP scene_camera.json") as document:
             cameras = {int(im_id): each for im_id, each in document.items()}
             poses = [bop_camera_pose(cameras[p["im_id"]], f"{path}: photo {p['im_id']}") for p in own]
-        for members in grouped(poses, settings["count"], settings.get("apart_deg")) if own else []:
+        for members in grouped(poses, settings.count, settings.apart_deg) if own else []:
             groups.append(
                 GroupEntry(
                     name=f"{scene_id}_{own[members[0]]['im_id']}",
@@ -169,22 +183,22 @@ def _checked_K(values: list[float]) -> list[float]:
     return K
 
 
-def _bop_objects(root: Path, settings: dict[str, Any]) -> list[ObjectEntry]:
-    models = root / settings["models"]
+def _bop_objects(root: Path, settings: BopDataset) -> list[ObjectEntry]:
+    models = root / settings.models
     meshes = {
         int(m[1]): p for p in sorted(models.glob("*")) if (m := re.fullmatch(r"obj_(\d+)\.ply", p.name, re.I))
     }
     if not meshes:
         raise InputError(f"{models}: no obj_*.ply meshes. Set `dataset.bop` to a dataset's root folder.")
-    if unknown := sorted(set(settings.get("only", [])) - set(meshes)):
+    if unknown := sorted(set(settings.only or []) - set(meshes)):
         raise InputError(f"`dataset.only` names {unknown}, but {models} has only {sorted(meshes)}.")
     objects: list[ObjectEntry] = []
     with reading(models / "models_info.json", "a BOP models_info.json with an entry for each mesh") as info:
-        for obj_id in sorted(settings.get("only", meshes)):
+        for obj_id in sorted(settings.only or meshes):
             symmetries = {
                 key: value for key, value in info[str(obj_id)].items() if key.startswith("symmetries_")
             }
-            point = settings.get("points", {}).get(str(obj_id))
+            point = settings.points.get(str(obj_id))
             # A calibration is for one mesh file, so `surepose label` keeps the user's own beside the PLY.
             source = info[str(obj_id)].get("source", {"mesh": meshes[obj_id].name, "units": "mm"})
             name, mesh = source.get("name", str(obj_id)), models / source["mesh"]
@@ -193,8 +207,12 @@ def _bop_objects(root: Path, settings: dict[str, Any]) -> list[ObjectEntry]:
     return objects
 
 
-def _bop_targets(root: Path, name: str, obj_ids: set[int]) -> dict[int, dict[int, dict[str, int]]] | None:
-    path = root / ("test_targets_bop19.json" if name == "auto" else name)
+def _bop_targets(
+    root: Path, settings: BopDataset, obj_ids: set[int]
+) -> dict[int, dict[int, dict[str, int]]] | None:
+    """A split such as `test_primesense` has the list of its first word, and of no other split."""
+    name = settings.targets
+    path = root / (f"{settings.split.partition('_')[0]}_targets_bop19.json" if name == "auto" else name)
     if name == "none" or (name == "auto" and not path.is_file()):
         return None
     targets: dict[int, dict[int, dict[str, int]]] = {}
@@ -206,48 +224,51 @@ def _bop_targets(root: Path, name: str, obj_ids: set[int]) -> dict[int, dict[int
     return targets
 
 
-def _own_objects(settings: dict[str, Any]) -> list[dict[str, Any]]:
+def entry_of(obj_id: int, item: ObjectSettings, units: str | None = None) -> ObjectEntry:
+    mesh, declared = Path(item.mesh), item.model_dump()["symmetries"]
+    return object_entry(obj_id, item.name or mesh.stem, mesh, item.units or units, declared, item.point)
+
+
+def _own_objects(settings: OwnDataset, ids: ProjectIds) -> list[ObjectEntry]:
     """Those that are listed, then the other meshes of the folder."""
-    listed = settings.get("objects", [])
-    named = {Path(item["mesh"]).resolve() for item in listed}
-    in_folder = files_in(Path(settings["meshes"]), MESH_SUFFIXES) if "meshes" in settings else []
-    objects = listed + [
-        {"mesh": str(path), "symmetries": "auto"} for path in in_folder if path.resolve() not in named
+    named = {Path(item.mesh).resolve() for item in settings.objects}
+    in_folder = files_in(Path(settings.meshes), MESH_SUFFIXES) if settings.meshes else []
+    items = settings.objects + [
+        ObjectSettings(mesh=str(path)) for path in in_folder if path.resolve() not in named
     ]
-    if not objects:
-        where = f"{settings['meshes']}: holds" if "meshes" in settings else "`dataset` names"
+    if not items:
+        where = f"{settings.meshes}: holds" if settings.meshes else "`dataset` names"
         raise InputError(
             f"{where} no PLY, OBJ, STL, GLB or STEP mesh. Add one, by `dataset.meshes` or `dataset.objects`."
         )
-    return objects
-
-
-def _list_own(settings: dict[str, Any]) -> Dataset:
-    objects = [
-        object_entry(
-            item.get("id", number),
-            item.get("name", Path(item["mesh"]).stem),
-            Path(item["mesh"]),
-            item.get("units", settings.get("units")),
-            item["symmetries"],
-            item.get("point"),
-        )
-        for number, item in enumerate(_own_objects(settings), 1)
-    ]
-    if repeated := [n for n, count in Counter(entry["obj_id"] for entry in objects).items() if count > 1]:
+    numbers = [number if item.id is None else item.id for number, item in enumerate(items, 1)]
+    listed, unlisted = numbers[: len(settings.objects)], items[len(settings.objects) :]
+    if repeated := [number for number, count in Counter(listed).items() if count > 1]:
         raise InputError(f"`dataset.objects` gives id {repeated[0]} twice. Give each object its own `id`.")
-    camera, folder = Path(settings["camera"]), Path(settings["images"])
+    if settings.meshes:
+        first = dict(zip((Path(item.mesh).name for item in unlisted), numbers[len(listed) :]))
+        numbers = listed + ids.of_meshes(Path(settings.meshes), first, listed)
+    return [entry_of(number, item, settings.units) for number, item in zip(numbers, items)]
+
+
+def _list_own(settings: OwnDataset, ids: ProjectIds) -> Dataset:
+    objects, camera, folder = _own_objects(settings, ids), Path(settings.camera), Path(settings.images)
     if not camera.is_file():
         raise InputError(f"{camera}: no such camera file. Check `dataset.camera`.")
     paths = files_in(folder)
     if not paths:
         raise InputError(f"{folder}: no JPEG, PNG or TIFF photos. Add some, or check `dataset.images`.")
-    numbers = {int(path.stem) for path in paths if path.stem.isdecimal()}
-    numbered = len(numbers) == len(paths)
-    source = _camera_file(camera)
-    photos = [_photo_entry(1, int(p.stem) if numbered else n, p, source) for n, p in enumerate(paths)]
-    groups = _own_groups(Path(settings["views"]), photos) if "views" in settings else []
-    return Dataset(objects, photos, {}, groups=groups)
+    source, numbers = _camera_file(camera), ids.of_photos(folder, [path.name for path in paths])
+    photos = [_photo_entry(1, number, path, source) for number, path in zip(numbers, paths)]
+    groups = _own_groups(Path(settings.views), photos) if settings.views else []
+    used = [*paths, camera, *(file for entry in objects for file in mesh_files(Path(entry["mesh"])))]
+    return Dataset(objects, photos, {}, groups=groups, skipped=_skipped([folder, settings.meshes], used))
+
+
+def _skipped(folders: list[Path | str | None], used: list[Path]) -> list[Path]:
+    known, inside = {path.absolute() for path in used}, (Path(each).glob("[!.]*") for each in folders if each)
+    known |= {parent for path in known for parent in path.parents}
+    return sorted({path for paths in inside for path in paths if path.absolute() not in known})
 
 
 def _own_groups(path: Path, photos: list[PhotoEntry]) -> list[GroupEntry]:
@@ -268,8 +289,3 @@ def _own_groups(path: Path, photos: list[PhotoEntry]) -> list[GroupEntry]:
             GroupEntry(name=name, photos=[by_name[view.photo] for view in views], camera_poses=poses)
         )
     return groups
-
-
-def object_set(objects: list[ObjectEntry]) -> list[str]:
-    """What names a set of parts, whatever their ids and order."""
-    return sorted(entry["digest"] for entry in objects)

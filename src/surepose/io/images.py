@@ -15,6 +15,7 @@ from surepose.io.documents import read_bytes
 
 MAX_MEGAPIXELS = 120
 MAX_FILE_MB = 1500
+SPECK = 0.03  # of a mask's largest piece
 SENSOR_BITS = (8, 10, 12, 14, 16)
 BRIGHTEST_HIGHLIGHT = 16.0  # floats up to this are on a scale of 0 to 1; larger ones are sensor counts
 
@@ -52,6 +53,13 @@ def as_mask(array: Array, name: str = "mask") -> Array:
     if between.sum() > 0.1 * mask.sum():
         raise InputError(f"{name}: the mask has regions of several values. Use 0 and 1, or 0 and 255.")
     return mask
+
+
+def without_specks(mask: Array) -> Array:
+    """A stray pixel would stretch the mask's box. A part that is cut in two keeps both pieces."""
+    _, pieces, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
+    areas = stats[:, cv2.CC_STAT_AREA]
+    return mask & (areas >= SPECK * areas[1:].max())[pieces]
 
 
 def decode_image(

@@ -12,7 +12,7 @@ import numpy as np
 from surepose.errors import InputError
 from surepose.geometry.board import Board
 from surepose.geometry.cameras import Camera
-from surepose.geometry.crops import Photo
+from surepose.geometry.crops import Box, Photo
 from surepose.geometry.poses import Pose, motion_covariances
 from surepose.io.bop.labels import LabelPrecision
 from surepose.io.cameras.intrinsics import check_size
@@ -20,9 +20,13 @@ from surepose.io.dataset import files_in
 from surepose.io.images import read_image
 from surepose.labelling.cameras import MAX_MISFIT, BoardPose, board_pose, calibrate_lens, is_enough
 from surepose.labelling.corners import Corners, find_corners
-from surepose.labelling.placement import Guess, NoPlacement, Placement, place
+from surepose.labelling.placement import NoPlacement, Placement, place
 from surepose.mesh.part import Part
+from surepose.pose.engine import Engine
 from surepose.pose.multiview.view import View
+from surepose.pose.records import Detection
+from surepose.pose.refinement.fit import Fit
+from surepose.threads import serial_numpy
 
 WORKING_SIDE = 2000  # a placement's photos are all in memory, so larger ones are scaled down
 STANDARD_ERRORS = 3.0
@@ -135,7 +139,16 @@ def working_photo(path: Path, camera: Camera) -> Photo:
     return Photo(image, replace(camera, K=K, size=None))
 
 
-def label_scenes(session: Session, part: Part, guess: Guess) -> None:
+def label_scenes(session: Session, engine: Engine) -> None:
+    (prepared,) = engine.parts.values()
+    part = prepared.part
+
+    def guess(photo: Photo, box: Box | None) -> list[Fit]:
+        """Verified or not: the other views decide."""
+        with serial_numpy():
+            scene, _ = engine.candidates(photo, box and [Detection(prepared.obj_id, box)], table=[])
+        return [each.fit for each in scene.alone if each.fit]
+
     for scene in session.scenes:
         shots = scene.kept
         views = [

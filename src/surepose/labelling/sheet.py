@@ -43,4 +43,4 @@ def _picture(scene: Scene, shot: Shot, camera: Camera, part: Part) -> Array:
     pose = as_mesh(scene.label(shot), scene.placement.size)
     crop_camera = crop_camera_around(pose.apply(part.hull), aim_at(pose.t), SIDE)
     close_up = Photo(working_photo(shot.path, camera).crop(crop_camera), Camera(crop_camera.K))
-    return overlay(close_up, part.mesh, [crop_camera.from_camera @ pose])
+    return overlay(close_up, [(part.mesh, pose) for pose in [crop_camera.from_camera @ pose]])

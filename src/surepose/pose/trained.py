@@ -108,11 +108,6 @@ def save_trained(path: Path, head: Head, views: FragmentViews, refiner: FlowNet)
     write_weights(path, tensors, about)
 
 
-def by_object(paths: list[Path] | None) -> dict[int, Path]:
-    """A run names each file by its object's id."""
-    return {int(path.stem): path for path in paths or []}
-
-
 def read_trained(path: Path) -> Trained:
     tensors, about = read_weights(path, "a part", {"kind", "design", "digest"}, FORMAT_VERSION)
     key = about["digest"]

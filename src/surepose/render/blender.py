@@ -1,8 +1,10 @@
 """Headless Blender (Cycles): colour and depth of meshes through an OpenCV camera."""
 
 import os
+import signal
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -46,11 +48,27 @@ def _silenced() -> Iterator[None]:
         os.close(kept)
 
 
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Blender calls back into Python, and there swallows a KeyboardInterrupt and goes on half freed."""
+    if threading.current_thread() is not threading.main_thread():  # the only one that gets signals
+        yield
+        return
+    held: list[int] = []
+    kept = signal.signal(signal.SIGINT, lambda number, _: held.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, kept)
+        if held:
+            signal.raise_signal(signal.SIGINT)
+
+
 class Studio:
     """Blender's one scene, emptied. With one sample, pixels are taken at their centres and free of noise."""
 
     def __init__(self, samples: int = 1, bounces: int = 0):
-        with _silenced():
+        with _interrupts_held(), _silenced():
             bpy.ops.wm.read_factory_settings(use_empty=True)
         self.scene = scene = bpy.context.scene
         scene.render.engine = "CYCLES"
@@ -124,7 +142,7 @@ class Studio:
         camera.data.shift_y = (K[1, 2] - (height - 1) / 2) / width
         render.resolution_x, render.resolution_y = size
         pixels = np.empty((height, width, 4), np.float32)
-        with tempfile.TemporaryDirectory() as folder, _silenced():
+        with _interrupts_held(), tempfile.TemporaryDirectory() as folder, _silenced():
             render.filepath = str(Path(folder) / "frame.exr")
             bpy.ops.render.render(write_still=True)
             frame = bpy.data.images.load(render.filepath)

@@ -11,16 +11,19 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from surepose.cache.store import Record, Store, load, open_hdf5, write_record
+from surepose.cache.keys import code_digest
+from surepose.cache.records import open_hdf5
+from surepose.cache.store import Record, Store, is_whole, load, write_record
 from surepose.errors import InputError
 from surepose.geometry.cameras import Camera
 from surepose.geometry.crops import CropCamera, Photo, crop_camera_around, intrinsics
 from surepose.geometry.poses import Array, Pose, project
 from surepose.geometry.view_sets import in_plane_turns, look_from, view_directions
-from surepose.io.digests import code_digest, digest
+from surepose.io.digests import digest
 from surepose.mesh.mesh import Mesh
 from surepose.mesh.part import Part
 from surepose.render.raster import Light, draw
+from surepose.settings.estimation import TemplateSettings
 
 log = logging.getLogger(__name__)
 
@@ -87,36 +90,47 @@ class Templates:
 
 
 @cache
-def choose_renderer(wanted: str) -> str:
-    if wanted == "rasteriser":
-        return wanted
+def blender_fault() -> str | None:
+    """Why Blender's module does not import, if it does not."""
     try:
         importlib.import_module("bpy")
     except ImportError as error:
-        if wanted == "blender":
-            raise InputError(
-                f"Blender is not available ({error}). Set `templates.renderer` to auto."
-            ) from error
-        log.warning("Blender is not available (%s), so the rasteriser renders instead.", error)
-        return "rasteriser"
-    return "blender"
+        return str(error)
+    return None
 
 
-def templates_of(store: Store, part: Part, settings: Record) -> Templates:
-    """Render the part, unless the store has the views already."""
-    # Importing Blender only to learn the key would slow every later job.
-    renderer = settings["renderer"] if importlib.util.find_spec("bpy") else "rasteriser"
-    ingredients = (part.mesh_key, settings["views"], renderer, code_digest(__name__))
+def choose_renderer(wanted: str) -> str:
+    if wanted == "rasteriser" or not (fault := blender_fault()):
+        return "rasteriser" if wanted == "rasteriser" else "blender"
+    if wanted == "blender":
+        raise InputError(f"Blender is not available ({fault}). Set `templates.renderer` to auto.")
+    log.warning("Blender is not available (%s), so the rasteriser renders instead.", fault)
+    return "rasteriser"
+
+
+def templates_of(store: Store, part: Part, settings: TemplateSettings) -> Templates:
+    """Render the part, unless the store has the views already. They are keyed on the renderer that ran."""
+
+    def by(renderer: str) -> tuple[str, ...]:
+        return part.mesh_key, settings.views, renderer, code_digest(__name__)
+
+    uses_blender = settings.renderer == "blender" or (
+        settings.renderer == "auto"
+        and importlib.util.find_spec("bpy") is not None
+        # Importing Blender only to learn the key would slow every later job.
+        and (is_whole(store.path("templates", by("blender"))) or not blender_fault())
+    )
+    ingredients = by("blender" if uses_blender else "rasteriser")
     path = store.file(
         "templates", ingredients, lambda file: write_record(file, _render_views(part.mesh, settings))
     )
-    return Templates(path, part.mesh.hull, settings["turns"])
+    return Templates(path, part.mesh.hull, settings.turns)
 
 
-def _render_views(mesh: Mesh, settings: Record) -> Record:
-    renderer = choose_renderer(settings["renderer"])
+def _render_views(mesh: Mesh, settings: TemplateSettings) -> Record:
+    renderer = choose_renderer(settings.renderer)
     shoot = _blender(mesh) if renderer == "blender" else _rasteriser(mesh)
-    rotations = look_from(view_directions(settings["views"]))
+    rotations = look_from(view_directions(settings.views))
     poses = [Pose(R, np.array([0, 0, DISTANCE_IN_DIAMETERS * mesh.diameter])) for R in rotations]
     Ks, colours, depths = [], [], []
     for pose in tqdm(poses, f"templates ({renderer})", mininterval=2):

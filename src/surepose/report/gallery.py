@@ -1,104 +1,77 @@
-"""The gallery's cards, from the shards' records of the chosen detections only."""
+"""The gallery's cards."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 
-from surepose.cache.store import Record, open_hdf5, read_record
+from surepose.cache.store import Record
 from surepose.calibration.bounder import Bounder
-from surepose.features.extractor import GRID, read_feature_maps
+from surepose.evaluation.bound_checks import true_poses
+from surepose.features.extractor import GRID
+from surepose.features.reduction import FeatureMaps
 from surepose.geometry.crops import CropCamera
-from surepose.io.bop.syntax import spaced
 from surepose.io.bop.truth import Instance, PhotoId
-from surepose.io.dataset import ObjectEntry, PhotoEntry
-from surepose.io.photos import photo_key
+from surepose.io.dataset import PhotoEntry
 from surepose.pose.coarse.retrieval import patch_similarities
-from surepose.pose.onboarding.prepared import Prepared, Preparer
+from surepose.pose.onboarding.prepared import Prepared
+from surepose.pose.records import Crop, Outcome
 from surepose.report.panels import SIDE, heat_map, jpeg, pose_path, sample_paths, sets_path
-from surepose.report.selection import true_error, true_poses
-from surepose.stages.features import crop_features
-from surepose.uncertainty.bounds import SET_KINDS, is_accepted, purse_of
+from surepose.report.selection import true_error
+from surepose.status import Status
+from surepose.uncertainty.bounds import SET_KINDS, purse_of
 from surepose.uncertainty.observation import Observation
 from surepose.uncertainty.pose_bound import nearest_twins_error, twin_errors
 
 
-@dataclass(frozen=True)
-class Source:
-    """Where a photo's records are."""
-
-    photo: PhotoEntry
-    crops: Path
-    observations: Path
+@dataclass(frozen=True, eq=False)
+class Shown:
+    outcome: Outcome
+    crop: Crop
+    feature_maps: FeatureMaps
 
 
 def gallery_cards(
     chosen: pd.DataFrame,
-    sources: dict[PhotoId, Source],
-    objects: list[ObjectEntry],
-    preparer: Preparer,
+    parts: Iterable[Prepared],
+    shown: Callable[[PhotoId, Prepared, int], Shown],
+    photos: dict[PhotoId, PhotoEntry],
     bounders: dict[int, Bounder],
     truth: dict[PhotoId, list[Instance]],
 ) -> list[Record]:
-    """In the order of `chosen`, though made object by object, so that one gallery is in memory at a time."""
+    """In the order of `chosen`, though made part by part."""
     cards = {}
-    for entry in objects:
-        if (own := chosen[chosen.obj_id == entry["obj_id"]]).empty:
-            continue
-        prepared = preparer.prepare(entry)
-        for index, row in own.iterrows():
-            photo_id = row.scene_id, row.im_id
-            cards[index] = _card(
-                row.to_dict(), sources[photo_id], prepared, bounders[row.obj_id], truth.get(photo_id, [])
-            )
+    for prepared in parts:
+        for index, row in chosen[chosen.obj_id == prepared.obj_id].iterrows():
+            ids = row.scene_id, row.im_id
+            facts = row.to_dict() | {"photo": Path(photos[ids]["path"]).name}
+            own = shown(ids, prepared, row.instance)
+            cards[index] = _card(facts, own, prepared, bounders[row.obj_id], truth.get(ids, []))
     return [cards[index] for index in chosen.index]
 
 
-def _card(
-    row: Record, source: Source, prepared: Prepared, bounder: Bounder, labels: list[Instance]
-) -> Record:
-    def is_this(found: Record) -> bool:
-        return found["obj_id"] == row["obj_id"] and spaced(found.get("box", [])) == row["box"]
-
-    part, key = prepared.part, photo_key(source.photo)
-    with open_hdf5(source.observations) as file:
-        # Reading a record is slow, so the other objects' are skipped.
-        same_object = (
-            each for each in file[key]["detections"].values() if each["obj_id"][()] == row["obj_id"]
-        )
-        found = next(
-            each for each in map(read_record, same_object) if is_this(each) and "observation" in each
-        )
-    with open_hdf5(source.crops) as file:
-        photo = read_record(file[key])
-    cut = [each for each in photo["detections"].values() if "crop" in each]
-    place = next(place for place, each in enumerate(cut) if is_this(each))
-    [all_feature_maps] = read_feature_maps(crop_features(prepared.extractor, photo), len(cut))
-    seen, crop_camera = Observation.from_record(found["observation"]), CropCamera(**found["crop_camera"])
-
+def _card(row: Record, shown: Shown, prepared: Prepared, bounder: Bounder, labels: list[Instance]) -> Record:
+    part, crop_camera = prepared.part, shown.crop.camera
+    seen, template = shown.outcome.observation, shown.outcome.template
+    assert seen and template is not None
     card = row | {
-        "photo": Path(source.photo["path"]).name,
-        "crop": jpeg(cut[place]["crop"]),
-        "template": jpeg(prepared.templates.template(found["template"], SIDE).image),
-        "similarity": heat_map(
-            _similarities(
-                prepared, [feature_map[[place]] for feature_map in all_feature_maps], found["template"]
-            )
-        ),
+        "crop": jpeg(shown.crop.image),
+        "template": jpeg(prepared.templates.template(template, SIDE).image),
+        "similarity": heat_map(_similarities(prepared, shown.feature_maps, template)),
         "outline": pose_path(crop_camera, part.mesh, seen.pose),
     }
     if true_pose := true_error(part, seen.pose, true_poses(part, row["obj_id"], labels))[1]:
         errors = twin_errors(part, seen.pose, true_pose)
         card["rotation_deg"], card["translation_mm"] = nearest_twins_error(errors)
         card["true_outline"] = pose_path(crop_camera, part.mesh, true_pose)
-    if row["is_test"] and row["status"] == "ok":
+    if row["is_test"] and shown.outcome.accepted:
         card |= _sets_and_samples(seen, crop_camera, bounder)
     return card
 
 
-def _similarities(prepared: Prepared, feature_maps: list[torch.Tensor], template: int) -> np.ndarray:
+def _similarities(prepared: Prepared, feature_maps: FeatureMaps, template: int) -> np.ndarray:
     """For each patch of the crop, its best match in the template, as retrieval scores it."""
     query = prepared.gallery.describe(prepared.extractor.descriptors(feature_maps)[0])
     similarities = patch_similarities(prepared.gallery, query, np.array([template]))[0]
@@ -107,14 +80,14 @@ def _similarities(prepared: Prepared, feature_maps: list[torch.Tensor], template
 
 def _sets_and_samples(seen: Observation, crop_camera: CropCamera, bounder: Bounder) -> Record:
     """At the smallest epsilon that has sets, and as ellipses unless the run asks only for balls."""
-    config = bounder.config
-    if seen.keypoints is None or not is_accepted(seen, config["decline_below"]):
+    settings = bounder.settings
+    if seen.keypoints is None:
         return {}
-    only_balls = SET_KINDS.keys() & config["methods"] == {"purse_ball"}
+    only_balls = SET_KINDS.keys() & settings.methods == {"purse_ball"}
     method = "purse_ball" if only_balls else "purse_ellipse"
-    for epsilon in sorted(config["epsilon"]):
-        if (threshold := bounder.threshold(method, epsilon)) is not None:
-            purse = purse_of(bounder.part, seen, method, threshold)
+    for epsilon in sorted(settings.epsilon):
+        if (threshold := bounder.threshold(method, epsilon)).status == Status.OK:
+            purse = purse_of(bounder.part, seen, method, threshold.value)
             return {
                 "sets_epsilon": epsilon,
                 "sets": sets_path(crop_camera, seen.K, purse.sets),

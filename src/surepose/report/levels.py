@@ -8,6 +8,7 @@ import pandas as pd
 from surepose.cache.store import Record
 from surepose.evaluation.summaries import median, per_object_and_overall
 from surepose.report.chance import Scores, chance_range, verdict
+from surepose.settings.estimation import BoundSettings
 from surepose.uncertainty.conformal import coverage_range
 
 
@@ -20,19 +21,19 @@ class Level:
 
 
 def levels_of(
-    bounds: pd.DataFrame, checks: pd.DataFrame | None, calibration: Scores, config: Record
+    bounds: pd.DataFrame, checks: pd.DataFrame | None, calibration: Scores, settings: BoundSettings
 ) -> list[Level]:
     """In the order of the settings. A level at which nothing was bounded is left out."""
     levels = []
-    for method in config["methods"]:
-        for epsilon in config["epsilon"]:
+    for method in settings.methods:
+        for epsilon in settings.epsilon:
             rows = _at_level(bounds, method, epsilon)
             if (rows.status == "ok").any():
                 held = None if checks is None else _at_level(checks, method, epsilon).query("status == 'ok'")
                 samples = {
                     obj_id: len(scores) for (obj_id, of), scores in calibration.items() if of == method
                 }
-                *objects, overall = _summaries(rows, held, samples, epsilon, config.get("confidence"))
+                *objects, overall = _summaries(rows, held, samples, epsilon, settings.confidence)
                 levels.append(Level(method, epsilon, objects, overall))
     return levels
 

@@ -23,10 +23,10 @@ def outline(camera: Camera, mesh: Mesh, pose: Pose, size: int = SIZE) -> list[Ar
     return [camera.pixels(crop_camera.rays(curve[:, 0])) for curve in curves]
 
 
-def overlay(photo: Photo, mesh: Mesh, poses: Sequence[Pose]) -> Array:
+def overlay(photo: Photo, posed: Sequence[tuple[Mesh, Pose]]) -> Array:
     picture, subpixel_bits = photo.image.copy(), 4
     width = max(round(max(picture.shape) / 800), 1)
-    for number, pose in enumerate(poses):
+    for number, (mesh, pose) in enumerate(posed):
         curves = [
             (curve * 2**subpixel_bits).round().astype(np.int32) for curve in outline(photo.camera, mesh, pose)
         ]

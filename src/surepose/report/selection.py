@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
+from surepose.evaluation.bound_checks import true_poses
 from surepose.geometry.poses import Pose
 from surepose.io.bop.truth import Instance, PhotoId
 from surepose.io.tables import pose_from_cells
@@ -31,10 +32,6 @@ def true_error(part: Part, pose: Pose, truths: list[Pose]) -> tuple[float, Pose 
                 Pose(rotations[errors.argmin()], translations[errors.argmin()]),
             )
     return least, nearest
-
-
-def true_poses(part: Part, obj_id: int, instances: list[Instance]) -> list[Pose]:
-    return [part.from_file_frame(each.rigid_pose) for each in instances if each.obj_id == obj_id]
 
 
 def worst_first(

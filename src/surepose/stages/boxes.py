@@ -5,16 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
+from surepose.cache.keys import code_digest
+from surepose.cache.records import save_records
 from surepose.cache.store import Record, Store
-from surepose.errors import InputError
-from surepose.io.bop.detections import Detection, read_detections
+from surepose.io.bop.boxes import chosen_boxes, true_boxes
+from surepose.io.bop.detections import ScoredBox, read_detections
 from surepose.io.bop.syntax import PhotoId
-from surepose.io.bop.truth import MIN_VISIBLE, Instance, read_truth
-from surepose.io.config import TRUE_BOXES
+from surepose.io.bop.truth import read_truth
 from surepose.io.dataset import PhotoEntry
-from surepose.io.digests import code_digest
-from surepose.io.files import write_json
-from surepose.io.photos import photo_key
+from surepose.io.photos import photo_id
+from surepose.pose.records import Detection
+from surepose.settings.run import TRUE_BOXES
+from surepose.stages.shards import Boxed
 
 
 def choose_boxes(
@@ -26,37 +28,27 @@ def choose_boxes(
     labels: dict[int, str],
     store: str | None,
 ) -> None:
-    """With a list of targets, each gets its best boxes; without one, every box that scores well enough."""
     if source in TRUE_BOXES:
-        offered = {ids: _true_boxes(instances, source) for ids, instances in read_truth(labels).items()}
-        min_score = MIN_VISIBLE
+        offered = {ids: true_boxes(instances, source) for ids, instances in read_truth(labels).items()}
     else:
         offered = _from_file(Store(store), Path(source), photos)
-    chosen = {}
-    for photo in photos:
-        here = [
-            found for found in offered.get((photo["scene_id"], photo["im_id"]), []) if found.obj_id in obj_ids
-        ]
-        if photo["targets"] is None:
-            kept = [found for found in here if found.score >= min_score]
-        else:
-            kept = [
-                found
-                for obj_id, count in photo["targets"].items()
-                for found in [each for each in here if each.obj_id == int(obj_id)][:count]
-            ]
-        seconds = max((found.seconds for found in here), default=0.0)
-        chosen[photo_key(photo)] = {"seconds": seconds, "boxes": [[f.obj_id, *f.box] for f in kept]}
-    write_json(boxes, chosen)
+
+    def boxed(photo: PhotoEntry) -> Boxed:
+        here = offered.get(photo_id(photo), [])
+        chosen = chosen_boxes(photo, here, obj_ids, source, min_score)
+        seconds = max((each.seconds for each in here), default=0.0)
+        return Boxed([Detection(each.obj_id, each.box) for each in chosen], seconds)
+
+    save_records(boxes, map(boxed, photos))
 
 
-def _from_file(store: Store, path: Path, photos: list[PhotoEntry]) -> dict[PhotoId, list[Detection]]:
+def _from_file(store: Store, path: Path, photos: list[PhotoEntry]) -> dict[PhotoId, list[ScoredBox]]:
     """Through the store: if every shard parsed the whole file, time would grow with the photos squared."""
 
     def parsed() -> Record:
         rows = [
-            (*photo_id, found.obj_id, found.score, found.seconds, *found.box)
-            for photo_id, detections in read_detections(path).items()
+            (*ids, found.obj_id, found.score, found.seconds, *found.box)
+            for ids, detections in read_detections(path).items()
             for found in detections
         ]
         return {"rows": np.reshape(rows, (-1, 9))}
@@ -66,18 +58,5 @@ def _from_file(store: Store, path: Path, photos: list[PhotoEntry]) -> dict[Photo
     near &= np.isin(rows[:, 1], [photo["im_id"] for photo in photos])
     offered = defaultdict(list)
     for scene_id, im_id, obj_id, score, seconds, *box in rows[near].tolist():
-        offered[int(scene_id), int(im_id)].append(Detection(int(obj_id), score, tuple(box), seconds))
+        offered[int(scene_id), int(im_id)].append(ScoredBox(int(obj_id), score, tuple(box), seconds))
     return offered
-
-
-def _true_boxes(instances: list[Instance], source: str) -> list[Detection]:
-    found = []
-    for instance in instances:
-        box = instance.box if source == "gt" else instance.visible_box
-        if box is None:
-            raise InputError(
-                f"`boxes: {source}` needs each scene's scene_gt_info.json. Add it, or change `boxes`."
-            )
-        x, y, width, height = box
-        found.append(Detection(instance.obj_id, instance.visible_fraction, (x, y, width, height)))
-    return sorted(found, key=lambda each: -each.score)

@@ -2,236 +2,112 @@
 
 import itertools
 import logging
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from surepose.cache.store import Record, Store, open_hdf5
-from surepose.calibration.bounder import NO_CALIBRATION
-from surepose.calibration.file import (
-    Calibration,
-    ObjectCalibration,
-    joint_method,
-    read_calibration,
-    write_calibration,
-)
+from surepose.cache.records import load_records
+from surepose.calibration.bounder import NO_CALIBRATION, bounders_of
+from surepose.calibration.file import CalibrationFile
 from surepose.calibration.fingerprint import (
+    check_cameras,
     check_fingerprint,
-    check_object,
-    find_object,
+    check_objects,
     fingerprint,
     refusal,
 )
-from surepose.geometry.poses import Pose
-from surepose.io.bop.labels import LabelPrecision, read_label_precision
-from surepose.io.bop.truth import Instance, PhotoId, read_truth
-from surepose.io.config import TRUE_BOXES
-from surepose.io.dataset import ObjectEntry, object_set
-from surepose.io.documents import read_json
-from surepose.mesh.part import Part
-from surepose.pose.onboarding.parts import part_of
-from surepose.pose.refinement.heatmaps import model_keypoints
-from surepose.stages.observed import (
-    Outcome,
-    later_views,
-    observed_photos,
-    outcomes_alone,
-    photos_with_role,
-    signals_of,
-)
-from surepose.uncertainty.bounds import (
-    METHODS,
-    SET_KINDS,
-    can_score,
-    is_accepted,
-    match_to_truth,
-    score,
-    why_no_quantile,
-)
-from surepose.uncertainty.conformal import coverage_range
-from surepose.uncertainty.observation import Observation
+from surepose.calibration.fitting import LabelledScene, fitted
+from surepose.calibration.summary import summary
+from surepose.calibration.teamwork import Teamwork
+from surepose.errors import InputError
+from surepose.io.bop.labels import precision_in
+from surepose.io.bop.truth import read_truth
+from surepose.io.dataset import ObjectEntry
+from surepose.pose.onboarding.prepared import Prepared, prepared_parts
+from surepose.settings.estimation import BoundSettings, PoseSettings
+from surepose.settings.run import TRUE_BOXES
+from surepose.stages.shards import Cropped, observed, photos_with_role
 
 log = logging.getLogger(__name__)
-Scores = dict[int, dict[str, list[float]]]  # by object and method
 
 
 def calibrate(
-    rendered: list[Path],
     shards: list[Path],
     split: Path,
     calibration: Path,
+    published: Path,
     objects: list[ObjectEntry],
     labels: dict[int, str],
-    label_file: str | None,
-    groups: list[list[list[int]]],
+    root: Path | None,
+    views: int,
     box_source: str,
-    config: Record,
-    store: str | None,
+    earlier: Path | None,
+    teamwork: Teamwork,
+    settings: PoseSettings,
+    bounds: BoundSettings,
     aggregator: Path | None = None,
     joints: list[Path] | None = None,
     trained: list[Path] | None = None,
 ) -> None:
-    """`shards` are observations to score or, where an earlier calibration is named, crops to check it on."""
-    parts = {entry["obj_id"]: part_of(Store(store), entry) for entry in objects}
-    current = fingerprint(
-        Store(store), config, box_source, {read_json(path)["renderer"] for path in rendered}, aggregator
-    )
-    if config["calibration"] in ("split", "none"):
-        precision = read_label_precision(Path(label_file)) if label_file else {}
-        result = _scored(
-            shards,
-            joints or [],
-            split,
-            groups,
-            objects,
-            parts,
-            labels,
-            precision,
-            config,
-            current,
-            _keys(trained),
-        )
+    """`shards` are observations to score or, with an `earlier` calibration, crops to check it on.
+
+    Later jobs read `calibration`. `published` is the user's, and only a new calibration replaces a good one.
+    """
+    parts = prepared_parts(objects, settings, aggregator, trained, settings.keypoints)
+    if earlier:
+        result = _taken_over(earlier, shards, parts, settings, box_source)
     else:
-        result = _taken_over(Path(config["calibration"]), shards, objects, parts, config, current)
-    write_calibration(calibration, result)
-    _announce(result, config)
-
-
-def accepted_with_truth(
-    part: Part, obj_id: int, outcomes: list[Outcome], instances: list[Instance], decline_below: float
-) -> Iterator[tuple[Outcome, Observation, Pose | None]]:
-    """One object's accepted detections in one photo, each with its true pose in the centred frame, if any."""
-    accepted = [
-        (outcome, seen)
-        for outcome in outcomes
-        if outcome.obj_id == obj_id and outcome.status == "ok"
-        if (seen := outcome.observation) and is_accepted(seen, decline_below)
-    ]
-    truths = [
-        part.from_file_frame(instance.rigid_pose) for instance in instances if instance.obj_id == obj_id
-    ]
-    for (outcome, seen), truth in zip(accepted, match_to_truth(part, [seen for _, seen in accepted], truths)):
-        yield outcome, seen, truth
-
-
-def _scored(
-    shards: list[Path],
-    joints: list[Path],
-    split: Path,
-    groups: list[list[list[int]]],
-    objects: list[ObjectEntry],
-    parts: dict[int, Part],
-    labels: dict[int, str],
-    precision: dict[int, LabelPrecision],
-    config: Record,
-    current: Record,
-    trained: dict[int, str],
-) -> Calibration:
-    chosen, truth = photos_with_role(split, "calibration"), read_truth(labels)
-    # A photo that scene_gt.json does not list is unlabelled, not empty.
-    chosen &= truth.keys()
-    alone: Scores = {each: {method: [] for method in METHODS} for each in parts}
-    together: Scores = {each: {method: [] for method in METHODS} for each in parts}
-
-    def add_scores(scores: Scores, photo_id: PhotoId, outcomes: list[Outcome]) -> None:
-        for obj_id, part in parts.items():
-            for _, seen, pose in accepted_with_truth(
-                part, obj_id, outcomes, truth[photo_id], config["decline_below"]
-            ):
-                for method in METHODS:
-                    if can_score(seen, method):
-                        name = method if seen.views == 1 else joint_method(int(seen.views))
-                        scores[obj_id].setdefault(name, []).append(score(part, seen, method, pose))
-
-    posed: Counter[int] = Counter()
-    photos, signals, later = {}, [], later_views(groups)
-    names = {entry["obj_id"]: entry["name"] for entry in objects}
-    for photo_id, photo, outcomes in observed_photos(shards):
-        if photo_id in chosen and "digest" in photo:
-            photos[photo["digest"]] = photo["boxes_digest"]
-            posed.update(outcome.obj_id for outcome in outcomes if outcome.observation)
-            signals += [] if photo_id in later else [signals_of(photo, outcomes, names)]
-            add_scores(alone, photo_id, outcomes_alone(photo))
-            add_scores(together, photo_id, outcomes)
-    for photo_id, _, outcomes in observed_photos(joints):
-        if photo_id in chosen:
-            add_scores(alone, photo_id, outcomes)
-    calibrated = {}
-    for entry in objects if photos else []:
-        obj_id, part = entry["obj_id"], parts[entry["obj_id"]]
-        calibrated[str(obj_id)] = ObjectCalibration(
-            name=entry["name"],
-            mesh_name=Path(entry["mesh"]).stem,
-            mesh=part.source_digest,
-            symmetries=part.symmetries.to_bop(),
-            point=part.point.tolist(),
-            keypoints=model_keypoints(entry, part, config["keypoints"]).tolist(),
-            declined=posed[obj_id] - len(together[obj_id]["pose"]),
-            scores={method: sorted(values) for method, values in alone[obj_id].items()},
-            labels=precision.get(obj_id),
-            together={m: sorted(values) for m, values in together[obj_id].items()}
-            if config["together"]
-            else None,
-            trained=trained.get(obj_id),
+        scenes = _labelled(
+            itertools.chain(((1, each) for each in shards), ((views, each) for each in joints or [])),
+            split,
+            labels,
         )
-    return Calibration(
-        current, calibrated, photos, signals, object_set(objects) if config["together"] else []
-    )
+        result = fitted(parts, settings, box_source, scenes, precision_in(root) if root else {})
+    result.save(calibration)
+    if (earlier or not result.has_samples) and _is_good(published):
+        log.warning("%s is kept from an earlier run, since this one calibrates nothing.", published)
+    else:
+        result.save(published)
+    lines = [teamwork.note, "" if result.objects else f"No bounds. {NO_CALIBRATION}"]
+    for bounder in bounders_of(result, objects, bounds, teamwork.together, settings.store).values():
+        lines += summary(bounder)
+    log.warning("%s", "\n".join(filter(None, lines)))
+
+
+def _labelled(
+    files: Iterable[tuple[int, Path]], split: Path, labels: dict[int, str]
+) -> Iterator[LabelledScene]:
+    truth = read_truth(labels)
+    # A photo that scene_gt.json does not list is unlabelled, not empty.
+    chosen = photos_with_role(split, "calibration") & truth.keys()
+    for views, path in files:
+        for photo in observed([path]):
+            if (info := photo.info).id in chosen and info.camera:
+                poses = defaultdict(list)
+                for instance in truth[info.id]:
+                    poses[instance.obj_id].append(instance.rigid_pose)
+                yield LabelledScene(
+                    photo.work, poses, info.digest, info.camera, str(info.id[0]), info.boxes, views
+                )
 
 
 def _taken_over(
-    path: Path,
-    crops: list[Path],
-    objects: list[ObjectEntry],
-    parts: dict[int, Part],
-    config: Record,
-    current: Record,
-) -> Calibration:
-    earlier = read_calibration(path)
-    check_fingerprint(path, earlier, current)
-    for entry in objects:
-        part = parts[entry["obj_id"]]
-        if made_with := find_object(path, earlier, entry, part):
-            check_object(path, made_with, part, model_keypoints(entry, part, config["keypoints"]))
+    path: Path, crops: list[Path], parts: dict[int, Prepared], settings: PoseSettings, box_source: str
+) -> CalibrationFile:
+    earlier, photos = CalibrationFile.load(path), [each.info for each in load_records(crops, Cropped)]
+    check_fingerprint(earlier, fingerprint(parts, settings, box_source))
+    check_objects(earlier, parts)
+    check_cameras(earlier, {photo.camera for photo in photos if photo.camera})
     # A detections file does not name its detector, but another one gives the same photo other boxes.
-    for shard in crops if config["boxes"] not in (*TRUE_BOXES, "detect") else []:
-        with open_hdf5(shard) as file:
-            for photo in file.values():
-                then = earlier.photos.get(photo["digest"].asstr()[()], {}) if "digest" in photo else {}
-                if any(
-                    then.get(obj_id, now.asstr()[()]) != now.asstr()[()]
-                    for obj_id, now in photo["boxes_digest"].items()
-                ):
-                    raise refusal(path, ["the box source changed: the same photos have other boxes"])
-    if config["together"]:
-        return earlier
-    alone = {obj_id: replace(each, together=None) for obj_id, each in earlier.objects.items()}
-    return replace(earlier, objects=alone, company=[])
+    for photo in photos if box_source not in (*TRUE_BOXES, "detect") else []:
+        then = earlier.photos.get(photo.digest, {})
+        if any(then.get(obj_id, now) != now for obj_id, now in photo.boxes.items()):
+            raise refusal(earlier, ["the box source changed: the same photos have other boxes"])
+    return earlier
 
 
-def _keys(trained: list[Path] | None) -> dict[int, str]:
-    if not trained:
-        return {}
-    from surepose.pose.trained import by_object, read_trained
-
-    return {obj_id: read_trained(path).key for obj_id, path in by_object(trained).items()}
-
-
-def _announce(calibration: Calibration, config: Record) -> None:
-    if not calibration.objects:
-        log.warning("No bounds. %s", NO_CALIBRATION)
-    for entry in calibration.objects.values():
-        posed = {
-            method: scores for method, scores in entry.as_in_run().scores.items() if method not in SET_KINDS
-        }
-        for (method, scores), epsilon in itertools.product(posed.items(), config["epsilon"]):
-            name = entry.name + method.removeprefix("pose")
-            if reason := why_no_quantile(scores, epsilon, config.get("confidence")):
-                log.warning("Object %s gets no bound: %s", name, reason[1])
-            else:
-                low, high = coverage_range(len(scores), epsilon, config.get("confidence"))
-                log.warning(
-                    "Object %s, epsilon %g: %d samples. Nine in ten such sets cover %.0f%% to %.0f%%.",
-                    *(name, epsilon, len(scores), 100 * low, 100 * high),
-                )
+def _is_good(path: Path) -> bool:
+    with suppress(InputError):
+        return CalibrationFile.load(path).has_samples
+    return False

@@ -1,52 +1,51 @@
-"""Stage: the boxes in a shard's photos, from our own detector."""
+"""Stage: the engine's search, in a shard's photos."""
 
-import time
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 from tqdm import tqdm
 
-from surepose.cache.store import Record, Store
+from surepose.cache.keys import code_digest
+from surepose.cache.records import save_records
 from surepose.errors import InputError
-from surepose.geometry.crops import Photo
 from surepose.io.dataset import ObjectEntry, PhotoEntry
-from surepose.io.digests import code_digest, digest, file_digest
-from surepose.io.files import write_json
-from surepose.io.photos import open_photo, photo_key
+from surepose.io.digests import digest
+from surepose.io.photos import open_photo
 from surepose.pose.detection.search import detect
-from surepose.pose.onboarding.prepared import Prepared, Preparer
-from surepose.pose.shipped import REFINER_WEIGHTS
+from surepose.pose.onboarding.prepared import prepared_parts
+from surepose.pose.records import Detection
+from surepose.pose.shipped import shipped_digests
+from surepose.settings.estimation import OnboardingSettings
+from surepose.stages.shards import Boxed, remembered
 
 
 def detect_boxes(
     boxes: Path,
     photos: list[PhotoEntry],
     objects: list[ObjectEntry],
-    templates: Record,
-    features: Record,
-    store: str | None,
+    settings: OnboardingSettings,
     aggregator: Path | None = None,
     trained: list[Path] | None = None,
 ) -> None:
-    preparer = Preparer(Store(store), templates, features, aggregator, trained)
-    prepared = {entry["obj_id"]: preparer.prepare(entry) for entry in objects}
-    method = file_digest(REFINER_WEIGHTS), code_digest(__name__)
-    chosen: Record = {}
-    for entry in tqdm(photos, "detection", mininterval=2, delay=2):
-        chosen[photo_key(entry)] = found = Record(seconds=0.0, boxes=[])
+    parts = prepared_parts(objects, settings, aggregator, trained).values()
+    method = shipped_digests(), code_digest(__name__)
+
+    def boxed(entry: PhotoEntry) -> Boxed:
         try:
             photo = open_photo(entry)
         except InputError:
-            continue  # cutting its crops fails in the same way, and gives the photo its rows
+            return Boxed([], 0.0)  # cutting its crops fails in the same way, and gives the photo its rows
         seen = digest(photo.image, vars(photo.camera))
-        for obj_id, each in prepared.items():
-            record = preparer.store.record("boxes", (seen, each.key, method), partial(_detect, photo, each))
-            found["seconds"] += record["seconds"]
-            found["boxes"] += [[obj_id, *box] for box in record["boxes"].tolist()]
-    write_json(boxes, chosen)
+        found = [
+            remembered(
+                settings.store,
+                "boxes",
+                (seen, each.key, method),
+                list[Detection],
+                partial(detect, photo, each),
+            )
+            for each in parts
+        ]
+        return Boxed([d for each in found for d in each.value], sum(each.seconds for each in found))
 
-
-def _detect(photo: Photo, prepared: Prepared) -> Record:
-    started = time.perf_counter()
-    return {"boxes": np.reshape(detect(photo, prepared), (-1, 4)), "seconds": time.perf_counter() - started}
+    save_records(boxes, map(boxed, tqdm(photos, "detection", mininterval=2, delay=2)))

@@ -7,8 +7,9 @@ import resource
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
+
+from pydantic import validate_call
 
 from surepose.errors import InputError
 from surepose.threads import serial_numpy
@@ -17,7 +18,10 @@ log = logging.getLogger("surepose")
 
 
 def run_job(snakemake: Any, stage: Callable[..., None]) -> None:
-    """Call `stage` with the rule's named inputs, outputs and parameters. Unnamed ones only order jobs."""
+    """Call `stage` with the rule's named inputs, outputs and parameters, as the types that it declares.
+
+    Unnamed ones only order jobs.
+    """
     gc.freeze()  # or the job's exit searches all of torch's objects for garbage
     os.environ["OPENCV_FOR_THREADS_NUM"] = str(snakemake.threads)
     to_file, to_terminal = logging.FileHandler(snakemake.log[0], "w", "utf-8"), logging.StreamHandler()
@@ -27,7 +31,7 @@ def run_job(snakemake: Any, stage: Callable[..., None]) -> None:
     log.setLevel(logging.INFO)
 
     files = {
-        name: Path(value) if isinstance(value, str) else [Path(path) for path in value]
+        name: str(value) if isinstance(value, str) else list(map(str, value))
         for name, value in [*snakemake.input.items(), *snakemake.output.items()]
         if value
     }
@@ -35,7 +39,7 @@ def run_job(snakemake: Any, stage: Callable[..., None]) -> None:
     started = time.perf_counter()
     try:
         with serial_numpy():
-            stage(**files, **settings)
+            validate_call(stage)(**files, **settings)
     except (InputError, OSError) as error:
         log.error("%s", error)
         sys.exit(1)

@@ -1,82 +1,71 @@
 """What the workflow needs to know before any job starts. Each job gets only the values that it depends on."""
 
+import importlib.util
+from dataclasses import asdict
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
 
-from surepose.calibration.file import read_calibration
+from surepose.cache.keys import code_digest
 from surepose.errors import InputError
 from surepose.io.bop.labels import FILE_NAME as LABELS_FILE
-from surepose.io.config import DEMO, TRUE_BOXES, Config, completed, defaults, merged, read_settings
-from surepose.io.dataset import Dataset, GroupEntry, ObjectEntry, PhotoEntry, list_dataset, object_set
-from surepose.io.digests import code_digest, file_digest
-from surepose.io.documents import parse_yaml
-from surepose.pose.shipped import REFINER_WEIGHTS
+from surepose.io.config import DEMO, read_settings
+from surepose.io.dataset import Dataset, GroupEntry, LabelledPhotos, ObjectEntry, PhotoEntry, list_dataset
+from surepose.io.digests import file_digest
+from surepose.io.documents import read_json
+from surepose.io.project_ids import FILE as IDS_FILE
+from surepose.io.project_ids import ProjectIds
+from surepose.pose.shipped import shipped_digests
+from surepose.settings.datasets import BopDataset, MadeUpDataset, OwnDataset
+from surepose.settings.estimation import FeatureSettings
+from surepose.settings.model import Given, merged
+from surepose.settings.run import TRUE_BOXES, RunSettings
 
 MAIN_BACKBONE = "of-run"
-# The paper's crop leaves a small object five cells across at 224 px, so the benchmark looks closer.
+# The paper's crop leaves a small object five patches across at 224 px, so the benchmark looks closer.
 BENCHMARK_BACKBONE = {"size": 336, "layers": [4, 6, 8, 10], "megabytes": 0.6}
 
 
-def load_config(files: list[Path], overrides: Config) -> Config:
+def load_config(files: list[Path], overrides: Given) -> RunSettings:
     """The demo's settings apply only where no dataset is given, so they cannot leak into a user's run."""
-    given = merged(*map(read_settings, files), _retyped(overrides))
+    given = merged(*map(read_settings, files), overrides)
     if (files and "name" in given) or "dataset" in given:
-        return completed(given, Path(files[0]).parent if files else Path())
-    return completed(merged(read_settings(DEMO), given))
-
-
-def _retyped(value: Any) -> Any:
-    """Snakemake leaves `--config key=false`, and the numbers inside `key=[...]`, as text."""
-    if isinstance(value, dict):
-        return {key: _retyped(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_retyped(item) for item in value]
-    if isinstance(value, str) and value.lower() in ("true", "false"):
-        return value.lower() == "true"
-    if isinstance(value, str) and value.replace(".", "").replace("-", "").replace("e", "").isdecimal():
-        return parse_yaml(value.encode(), Path("--config"))[0]
-    return value
+        return RunSettings.checked(given, folder=Path(files[0]).parent if files else Path())
+    return RunSettings.checked(read_settings(DEMO), given)
 
 
 class Plan:
-    def __init__(self, config: Config):
-        self.config = config
-        self.results = f"results/{config['name']}"
-        self.store = config.get("store")
-        self.source = source = config["dataset"]
-        aggregator, benchmark = config["aggregator"], config["retrieval_benchmark"]
-        self.trains = aggregator["kind"] != "none" and "weights" not in aggregator
-        if self.trains and aggregator["data"] != "renders" and "photos" not in aggregator:
-            raise InputError(
-                f"`aggregator.data: {aggregator['data']}` needs `aggregator.photos`, a labelled BOP dataset."
-            )
-        sources = {
-            "dataset": source,
-            "training": aggregator.get("photos"),
-            "occluded": benchmark.get("occluded"),
-        }
-        self.sources = {role: settings for role, settings in sources.items() if settings}
-        self.downloads = {
-            role: {"folder": settings["bop"], **settings["download"]}
-            for role, settings in self.sources.items()
-            if "download" in settings and not Path(settings["bop"]).exists()
-        }
-        features = config["features"]
-        own = BENCHMARK_BACKBONE if features == defaults()["features"] else features
-        self.benchmark_backbones = benchmark.get(
-            "backbones", {features["backbone"]: defaults({"features": own})["features"]}
+    def __init__(self, settings: RunSettings):
+        self.settings, self.store = settings, settings.store
+        self.results = f"results/{settings.name}"
+        source, benchmark = settings.dataset, settings.retrieval_benchmark
+        self.made_up = source.made_up if isinstance(source, MadeUpDataset) else None
+        self.source = (
+            BopDataset(bop=f"{self.results}/scenes") if isinstance(source, MadeUpDataset) else source
         )
+        sources = {
+            "dataset": self.source,
+            "training": settings.aggregator.photos,
+            "occluded": benchmark.occluded,
+        }
+        self.sources = {role: each for role, each in sources.items() if each}
+        self.downloads = {
+            role: {"folder": each.bop, **each.download.model_dump()}
+            for role, each in self.sources.items()
+            if isinstance(each, BopDataset) and each.download and not Path(each.bop).exists()
+        }
+        features = settings.features
+        is_default = features.model_dump() == FeatureSettings.checked({}).model_dump()
+        own = FeatureSettings.checked(BENCHMARK_BACKBONE) if is_default else features
+        self.benchmark_backbones = benchmark.backbones or {features.backbone: own}
         self.backbones = {MAIN_BACKBONE: features, **self.benchmark_backbones}
-        self.reuses_calibration = config["calibration"] not in ("split", "none")
-        self.has_box_file = config["boxes"] not in (*TRUE_BOXES, "detect")
+        self.camera_pose = source.camera_pose if isinstance(source, OwnDataset) else None
         named = {
-            "boxes": config["boxes"] if self.has_box_file else None,
-            "calibration": config["calibration"] if self.reuses_calibration else None,
-            "keypoints.file": config["keypoints"].get("file"),
-            "keypoints.detections": config["keypoints"].get("detections"),
-            "aggregator.weights": aggregator.get("weights"),
-            "dataset.camera_pose": source.get("camera_pose"),
+            "boxes": settings.box_file,
+            "calibration": settings.calibration_file,
+            "keypoints.file": settings.keypoints.file,
+            "keypoints.detections": settings.keypoints.detections,
+            "aggregator.weights": settings.aggregator.weights,
+            "dataset.camera_pose": self.camera_pose,
         }
         self.file_digests = {key: self._digest(key, Path(path)) for key, path in named.items() if path}
 
@@ -91,15 +80,16 @@ class Plan:
         return file_digest(path)
 
     @cached_property
+    def ids(self) -> ProjectIds:
+        return ProjectIds(IDS_FILE, Path(self.results, "detections.csv"))
+
+    @cached_property
     def dataset(self) -> Dataset:
         """Ask only once the data is there."""
-        source = self.source
-        if "made_up" in source:
-            source = defaults({"dataset": {"bop": f"{self.results}/scenes"}})["dataset"]
-        dataset = list_dataset(source)
-        if self.config["boxes"] in TRUE_BOXES and not dataset.labelled_scenes:
+        dataset = list_dataset(self.source, self.ids)
+        if self.settings.boxes in TRUE_BOXES and not dataset.labelled_scenes:
             raise InputError(
-                f"`boxes: {self.config['boxes']}` needs scene_gt.json. Set `boxes` to detect or to a file."
+                f"`boxes: {self.settings.boxes}` needs scene_gt.json. Set `boxes` to detect or to a file."
             )
         return dataset
 
@@ -109,22 +99,33 @@ class Plan:
 
     @cached_property
     def shards(self) -> dict[str, list[PhotoEntry]]:
-        photos, size = self.dataset.photos, self.config["shard_size"]
+        """In the order of the ids, so that a new photo changes only the last."""
+        photos = sorted(self.dataset.photos, key=lambda photo: (photo["scene_id"], photo["im_id"]))
+        size = self.settings.shard_size
         return {f"{start // size:04d}": photos[start : start + size] for start in range(0, len(photos), size)}
 
     @cached_property
     def batches(self) -> dict[str, list[GroupEntry]]:
         """Groups of views, about as many photos to a batch as a shard has."""
         groups = self.dataset.groups
-        size = max(1, self.config["shard_size"] // max((len(group["photos"]) for group in groups), default=1))
+        size = max(1, self.settings.shard_size // self.views)
         return {f"{start // size:04d}": groups[start : start + size] for start in range(0, len(groups), size)}
 
+    @property
+    def views(self) -> int:
+        """In the largest group. The groups of a labelled dataset are all of one size."""
+        return max((len(group["photos"]) for group in self.dataset.groups), default=1)
+
     @cached_property
-    def together(self) -> bool:
-        """Whether the parts in a photo help each other. An earlier calibration needs the same parts."""
-        if not (self.config["together"] and self.reuses_calibration):
-            return self.config["together"]
-        return read_calibration(Path(self.config["calibration"])).company == object_set(self.dataset.objects)
+    def teamwork(self) -> Given:
+        from surepose.calibration.file import CalibrationFile
+        from surepose.calibration.fingerprint import check_version
+        from surepose.calibration.teamwork import teamwork_of
+
+        earlier = CalibrationFile.load(path) if (path := self.settings.calibration_file) else None
+        if earlier:
+            check_version(earlier)
+        return asdict(teamwork_of(self.dataset.objects, self.settings.together, earlier))
 
     def shards_of(self, batch: str) -> list[str]:
         paths = {photo["path"] for group in self.batches[batch] for photo in group["photos"]}
@@ -137,12 +138,6 @@ class Plan:
         return [
             [[each["scene_id"], each["im_id"]] for each in group["photos"]] for group in self.dataset.groups
         ]
-
-    @property
-    def label_file(self) -> str | None:
-        """Where the dataset states its labels' precision, if it does."""
-        root = self.dataset.root
-        return str(root / LABELS_FILE) if root and (root / LABELS_FILE).is_file() else None
 
     def labels(self, photos: list[PhotoEntry]) -> dict[int, str]:
         """The labelled scenes that `photos` come from."""
@@ -157,46 +152,47 @@ class Plan:
 
     @property
     def box_source(self) -> str:
-        """Its kind, and the rule that picks boxes from it, which sets how many are false."""
-        if not self.has_box_file:
-            return self.config["boxes"]
-        listed = self.dataset.photos[0]["targets"] is not None
-        return (
-            "a file's best for each target"
-            if listed
-            else f"a file's from score {self.config['min_box_score']:g}"
-        )
+        from surepose.io.bop.boxes import box_source
+
+        return box_source(self.dataset.photos[0], self.settings.boxes, self.settings.min_box_score)
 
     @cache  # noqa: B019  (there is one plan, and it lives as long as the process)
-    def labelled_photos(self, role: str) -> Config:
-        """Of one of `sources`, with the digests of their labels."""
+    def labelled_photos(self, role: str) -> LabelledPhotos:
+        """Of one of `sources`."""
         dataset = self.dataset if role == "dataset" else list_dataset(self.sources[role])
         if not dataset.labelled_scenes:
             raise InputError(
                 f"{dataset.root or 'The dataset'}: has no scene_gt.json, which training and benchmarks need."
             )
         labels = {scene: str(folder) for scene, folder in dataset.labelled_scenes.items()}
-        return {"photos": dataset.photos, "labels": labels, "digests": _label_digests(dataset)}
+        return LabelledPhotos(photos=dataset.photos, labels=labels, digests=_label_digests(dataset))
 
     def model_stamps(self, backbone: str) -> list[list[int]]:
         """Sizes and dates in a local model's folder. Its gigabytes are digested later, by a job."""
-        files = sorted(Path(self.backbones[backbone]["model"]).expanduser().rglob("*.safetensors"))
+        files = sorted(Path(self.backbones[backbone].model).expanduser().rglob("*.safetensors"))
         return [[path.stat().st_size, path.stat().st_mtime_ns] for path in files]
 
-    @property
-    def benchmark_settings(self) -> Config:
-        """Without the lists of what to compare, so that a longer list reruns nothing."""
-        protocol = {key: self.config["retrieval_benchmark"][key] for key in ("data", "test_fraction")}
-        return self.settings("templates", "aggregator", "split") | {"retrieval_benchmark": protocol}
+    def stand_in_renders(self) -> list[str]:
+        """The receipts of templates that the rasteriser made because Blender failed, if Blender now works."""
+        if self.settings.templates.renderer != "auto" or not importlib.util.find_spec("bpy"):
+            return []
+        receipts = Path(self.results).glob("work/objects/*/templates.json")
+        if not (stale := [str(path) for path in receipts if read_json(path)["renderer"] == "rasteriser"]):
+            return []
+        from surepose.render.templates import blender_fault
 
-    def settings(self, *keys: str) -> Config:
-        return {key: self.config[key] for key in keys if key in self.config}
+        return [] if blender_fault() else stale
+
+    @property
+    def benchmark_protocol(self) -> Given:
+        shared = self.settings.model_dump(include={"templates", "aggregator"})
+        own = self.settings.retrieval_benchmark.model_dump(include={"data", "test_fraction"})
+        return shared | own | {"split_seed": self.settings.split.seed}
 
     def watched(self, stage: str, *keys: str) -> list[str | None]:
         """Snakemake sees neither imported code nor files outside `input`, so their digests go in `params`."""
-        refines = stage in ("refine", "detect", "join_views", "calibrate")
-        weights = [file_digest(REFINER_WEIGHTS)] if refines else []
-        return [code_digest(f"surepose.stages.{stage}"), *weights, *map(self.file_digests.get, keys)]
+        weights = shipped_digests() if stage in ("refine", "detect", "join_views", "calibrate") else {}
+        return [code_digest(f"surepose.stages.{stage}"), *weights.values(), *map(self.file_digests.get, keys)]
 
 
 def _label_digests(dataset: Dataset) -> list[str]:

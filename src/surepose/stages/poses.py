@@ -12,7 +12,7 @@ from surepose.io.cameras.poses import read_pose
 from surepose.io.dataset import ObjectEntry, PhotoEntry
 from surepose.io.tables import FORMS, POSE_COLUMNS, form_cells, pose_cells, write_table
 from surepose.pose.onboarding.parts import part_of
-from surepose.stages.observed import observed_photos
+from surepose.stages.shards import observed
 
 COLUMNS = [
     "scene_id",
@@ -46,14 +46,15 @@ def collect_poses(
         {"robot_": read_pose(Path(camera_pose))} if camera_pose else {}
     )
     rows = []
-    for (scene_id, im_id), photo, outcomes in observed_photos(observations):
-        for outcome in outcomes:
+    for photo in observed(observations):
+        scene_id, im_id = photo.info.id
+        for outcome in photo.work.final:
             row = {
                 "scene_id": scene_id,
                 "im_id": im_id,
                 "photo": files[scene_id, im_id],
                 "name": names[outcome.obj_id],
-                "time": photo["seconds"],
+                "time": photo.seconds,
                 **vars(outcome),
                 "box": spaced(outcome.box or []),
             }

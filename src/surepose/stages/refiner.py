@@ -6,12 +6,14 @@ import pandas as pd
 import torch
 from safetensors.torch import save_file
 
-from surepose.cache.store import Record, Store
+from surepose.cache.keys import code_digest
+from surepose.cache.store import Store
 from surepose.features.devices import placement
-from surepose.io.digests import code_digest, file_digest
+from surepose.io.digests import file_digest
 from surepose.io.files import replacing
 from surepose.io.tables import write_table
 from surepose.pose.refinement.flownet import FlowNet, half_weights
+from surepose.settings.run import RefinerTraining
 from surepose.training.flow_pairs import PAIRS_PER_SHAPE
 from surepose.training.refiner import train_from_nothing
 
@@ -38,7 +40,9 @@ These weights have not been measured on photos. Measure them before they replace
 """
 
 
-def train_refiner(weights: Path, curve: Path, card: Path, settings: Record, store: str | None) -> None:
+def train_refiner(
+    weights: Path, curve: Path, card: Path, settings: RefinerTraining, store: str | None
+) -> None:
     # Snakemake gives torch the job's threads.
     network, losses = train_from_nothing(Store(store), settings, workers=torch.get_num_threads())
     with replacing(weights) as draft:
@@ -48,7 +52,7 @@ def train_refiner(weights: Path, curve: Path, card: Path, settings: Record, stor
         draft.write_text(_card(network, weights, losses, settings), "utf-8")
 
 
-def _card(network: FlowNet, weights: Path, losses: pd.DataFrame, settings: Record) -> str:
+def _card(network: FlowNet, weights: Path, losses: pd.DataFrame, settings: RefinerTraining) -> str:
     rounds = []
     for number, loss in losses.groupby("round")["loss"]:
         tenth = max(len(loss) // 10, 1)
@@ -56,11 +60,11 @@ def _card(network: FlowNet, weights: Path, losses: pd.DataFrame, settings: Recor
             f"| {number} | {len(loss):,} | {loss.head(tenth).mean():.2f} | {loss.tail(tenth).mean():.2f} |"
         )
     return CARD.format(
-        **settings,
+        **settings.model_dump(),
         parameters=sum(each.numel() for each in network.parameters()),
         name=weights.name,
         digest=file_digest(weights),
-        samples=len(losses) * settings["batch"],
+        samples=len(losses) * settings.batch,
         pairs=PAIRS_PER_SHAPE,
         code=code_digest(__name__),
         device="a CPU" if placement()[0].type == "cpu" else torch.cuda.get_device_name(),

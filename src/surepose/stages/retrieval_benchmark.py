@@ -7,18 +7,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from surepose.cache.store import Record, Store
+from surepose.cache.keys import code_digest
+from surepose.cache.store import Store
 from surepose.evaluation.retrieval import retrieval_by_visibility, retrieval_table, unseen_objects
 from surepose.features.aggregators import side_by_side
 from surepose.features.extractor import Extractor
 from surepose.geometry.poses import Array
 from surepose.io.bop.truth import read_truth
-from surepose.io.dataset import ObjectEntry
-from surepose.io.digests import code_digest, digest, file_digest
+from surepose.io.dataset import LabelledPhotos, ObjectEntry
+from surepose.io.digests import digest, file_digest
 from surepose.io.files import write_json
 from surepose.io.tables import read_table, write_table
 from surepose.pose.onboarding.parts import part_of
 from surepose.render.templates import templates_of
+from surepose.settings.estimation import FeatureSettings, TemplateSettings
+from surepose.settings.run import AggregatorSettings
 from surepose.stages.split import draw
 from surepose.training.aggregator import CURVE_COLUMNS, train
 from surepose.training.examples import (
@@ -36,6 +39,24 @@ UNOCCLUDED = 0.9
 FRAMINGS: tuple[Framing, Framing] = ("pose", "box")
 
 
+@dataclass(frozen=True)
+class Protocol:
+    """Without the lists of what to compare, so that a longer list reruns nothing."""
+
+    templates: TemplateSettings
+    aggregator: AggregatorSettings
+    data: str
+    test_fraction: float
+    split_seed: int
+
+
+@dataclass(frozen=True)
+class Run:
+    backbone: str
+    aggregator: str
+    split: int
+
+
 @dataclass(frozen=True, eq=False)
 class Pictures:
     """One object's, by framing. The last source of crops is the occluded one."""
@@ -46,11 +67,11 @@ class Pictures:
 
 
 def _pictures(
-    extractor: Extractor, entries: list[ObjectEntry], sources: list[Record], config: Record
+    extractor: Extractor, entries: list[ObjectEntry], sources: list[LabelledPhotos], settings: Protocol
 ) -> dict[int, Pictures]:
     truths = [read_truth(source["labels"]) for source in sources]
-    views = config["templates"] | {"views": "hemisphere", "turns": 1}
-    count, seed = config["aggregator"]["renders"], config["aggregator"]["seed"]
+    views = TemplateSettings(views="hemisphere", turns=1, renderer=settings.templates.renderer)
+    count, seed = settings.aggregator.renders, settings.aggregator.seed
     pictures = {}
     for entry in entries:
         obj_id, part = entry["obj_id"], part_of(extractor.store, entry)
@@ -63,7 +84,7 @@ def _pictures(
             ]
             for framing in FRAMINGS
         }
-        rendering = config["retrieval_benchmark"]["data"] != "photos"
+        rendering = settings.data != "photos"
         renders = (
             [rendered_examples(extractor, part, banks["pose"], "pose", count, seed)] if rendering else []
         )
@@ -74,12 +95,12 @@ def _pictures(
 def embed_for_benchmark(
     receipt: Path,
     entry: ObjectEntry,
-    sources: list[Record],
-    features: Record,
-    config: Record,
+    sources: list[LabelledPhotos],
+    features: FeatureSettings,
+    settings: Protocol,
     store: str | None,
 ) -> None:
-    pictures = _pictures(Extractor(Store(store), features), [entry], sources, config)[entry["obj_id"]]
+    pictures = _pictures(Extractor(Store(store), features), [entry], sources, settings)[entry["obj_id"]]
     write_json(receipt, {"crops": [len(each) for each in pictures.crops["pose"]]})
 
 
@@ -87,37 +108,38 @@ def run_split(
     crops: Path,
     curve: Path,
     objects: list[ObjectEntry],
-    sources: list[Record],
-    features: Record,
-    run: Record,
-    config: Record,
+    sources: list[LabelledPhotos],
+    features: FeatureSettings,
+    run: Run,
+    settings: Protocol,
     store: str | None,
 ) -> None:
-    """`run` names the backbone, the aggregator and the split."""
-    pictures = _pictures(Extractor(Store(store), features), objects, sources, config)
-    unseen = unseen_objects(list(pictures), run["split"])
+    pictures = _pictures(Extractor(Store(store), features), objects, sources, settings)
+    unseen = unseen_objects(list(pictures), run.split)
     seen = [own for obj_id, own in pictures.items() if obj_id not in unseen]
-    real = _training_crops(seen, sources, config)
-    if run["aggregator"] == "none":
+    real = _training_crops(seen, sources, settings)
+    if run.aggregator == "none":
         banks = [own.banks["pose"] for own in pictures.values()]
         means = [feature_map.mean(0) for feature_map in patches_on_objects(banks)]
         describer = Describer(digest([mean.numpy() for mean in means]), partial(side_by_side, means=means))
         losses = pd.DataFrame(columns=CURVE_COLUMNS)
     else:
         examples = [each for own in seen for each in own.renders]
-        examples += real if config["retrieval_benchmark"]["data"] != "renders" else []
-        settings = config["aggregator"] | {"kind": run["aggregator"]}
-        aggregator, losses = train(Store(store), settings, examples, [own.banks["pose"] for own in seen])
+        examples += real if settings.data != "renders" else []
+        recipe = settings.aggregator.model_copy(update={"kind": run.aggregator})
+        aggregator, losses = train(Store(store), recipe, examples, [own.banks["pose"] for own in seen])
         weights = [value.cpu().numpy() for value in aggregator.state_dict().values()]
         describer = Describer(digest(weights, code_digest(__name__)), aggregator)
     write_table(curve, losses)
     trained_on = np.concatenate([each.sources for each in real])
-    write_table(crops, _tested(Store(store), describer, pictures, unseen, trained_on).assign(**run))
+    write_table(crops, _tested(Store(store), describer, pictures, unseen, trained_on).assign(**vars(run)))
 
 
-def _training_crops(seen: list[Pictures], sources: list[Record], config: Record) -> list[Examples]:
+def _training_crops(
+    seen: list[Pictures], sources: list[LabelledPhotos], settings: Protocol
+) -> list[Examples]:
     """Occlusion-LINEMOD's photos are LINEMOD photos too, so they are kept out by their content."""
-    fraction, seed = config["retrieval_benchmark"]["test_fraction"], config["split"]["seed"]
+    fraction, seed = settings.test_fraction, settings.split_seed
     testing = [
         photo for photo in sources[0]["photos"] if draw(seed, photo["scene_id"], photo["im_id"]) < fraction
     ]

@@ -3,16 +3,19 @@
 import logging
 from pathlib import Path
 
-from surepose.cache.store import Record, Store
+from surepose.cache.store import Store
 from surepose.io.dataset import ObjectEntry
 from surepose.io.files import write_json
 from surepose.pose.onboarding.parts import part_of
 from surepose.render.templates import templates_of
+from surepose.settings.estimation import TemplateSettings
 
 log = logging.getLogger(__name__)
 
 
-def render_templates(receipt: Path, entry: ObjectEntry, templates: Record, store: str | None) -> None:
+def render_templates(
+    receipt: Path, entry: ObjectEntry, templates: TemplateSettings, store: str | None
+) -> None:
     part = part_of(Store(store), entry)
     rendered = templates_of(Store(store), part, templates)
     level = logging.WARNING if entry["symmetries"] == "auto" else logging.INFO

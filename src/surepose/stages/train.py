@@ -3,15 +3,24 @@
 import shutil
 from pathlib import Path
 
-from surepose.cache.store import Record, Store
+from surepose.calibration.file import CalibrationFile
 from surepose.io.dataset import ObjectEntry
 from surepose.io.files import replacing
-from surepose.pose.onboarding.prepared import Preparer
+from surepose.pose.onboarding.prepared import prepared_parts
+from surepose.settings.estimation import KeypointSettings, OnboardingSettings
 from surepose.training.weights import trained_weights
 
 
-def train(weights: Path, entry: ObjectEntry, config: Record, store: str | None) -> None:
-    prepared = Preparer(Store(store), config["templates"], config["features"]).prepare(entry)
-    calibration = None if config["calibration"] in ("split", "none") else Path(config["calibration"])
+def train(
+    weights: Path,
+    entry: ObjectEntry,
+    settings: OnboardingSettings,
+    keypoints: KeypointSettings,
+    effort: float,
+    earlier: Path | None,
+) -> None:
+    (prepared,) = prepared_parts([entry], settings, keypoints=keypoints).values()
     with replacing(weights) as draft:
-        shutil.copyfile(trained_weights(prepared, entry, config, calibration), draft)
+        shutil.copyfile(
+            trained_weights(prepared, effort, CalibrationFile.load(earlier) if earlier else None), draft
+        )

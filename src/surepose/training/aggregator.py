@@ -12,14 +12,16 @@ from torch import Tensor
 from torch.nn import functional as F
 from tqdm import tqdm
 
-from surepose.cache.store import Record, Store
+from surepose.cache.keys import code_digest
+from surepose.cache.store import Store
 from surepose.errors import InputError
 from surepose.features.aggregators import Aggregator
 from surepose.features.devices import placement
 from surepose.features.extractor import read_feature_maps
 from surepose.features.similarity import masked_mean
-from surepose.io.digests import code_digest, digest
+from surepose.io.digests import digest
 from surepose.io.files import replacing
+from surepose.settings.run import AggregatorSettings
 from surepose.training.batches import Batch, Pair, batches, pairs_of
 from surepose.training.examples import Examples, TemplateBank, patches_on_objects
 
@@ -39,12 +41,12 @@ def info_nce(aggregator: Aggregator, batch: Batch) -> Tensor:
     return F.cross_entropy(logits, torch.arange(len(logits), device=logits.device))
 
 
-def untrained(settings: Record, banks: Sequence[TemplateBank]) -> Aggregator:
+def untrained(settings: AggregatorSettings, banks: Sequence[TemplateBank]) -> Aggregator:
     """It starts as the templates' principal components: a few objects cannot teach it all afresh."""
     with torch.random.fork_rng():
-        torch.manual_seed(settings["seed"])
+        torch.manual_seed(settings.seed)
         shapes = [feature_map.shape[1:] for feature_map in next(read_feature_maps(banks[0].features, 1))]
-        aggregator = Aggregator(settings["kind"], shapes, settings["channels"])
+        aggregator = Aggregator(settings.kind, shapes, settings.channels)
     aggregator.start_from(patches_on_objects(banks))
     return aggregator.to(placement()[0])
 
@@ -66,13 +68,11 @@ def split_for_validation(examples: Sequence[Examples], seed: int) -> tuple[list[
 
 
 def train(
-    store: Store, settings: Record, examples: Sequence[Examples], banks: Sequence[TemplateBank]
+    store: Store, settings: AggregatorSettings, examples: Sequence[Examples], banks: Sequence[TemplateBank]
 ) -> tuple[Aggregator, pd.DataFrame]:
     """The epoch with the least validation loss, and the loss curve. An interrupted run is resumed."""
-    training, validation = (
-        pairs_of(half, banks) for half in split_for_validation(examples, settings["seed"])
-    )
-    recipe = [settings[name] for name in ("kind", "channels", "epochs", "learning_rate", "batch", "seed")]
+    training, validation = (pairs_of(half, banks) for half in split_for_validation(examples, settings.seed))
+    recipe = settings.model_dump(include={"kind", "channels", "epochs", "learning_rate", "batch", "seed"})
     data = (
         [(each.features.stem, each.rows, each.part.key) for each in examples],
         [b.features.stem for b in banks],
@@ -80,16 +80,14 @@ def train(
     checkpoint = store.path("training", digest(recipe, data, code_digest(__name__))).with_suffix(".pt")
 
     aggregator = untrained(settings, banks)
-    optimiser = torch.optim.Adam(
-        aggregator.parameters(), settings["learning_rate"], weight_decay=WEIGHT_DECAY
-    )
+    optimiser = torch.optim.Adam(aggregator.parameters(), settings.learning_rate, weight_decay=WEIGHT_DECAY)
     state: dict[str, Any] = {"curve": []}
     if zipfile.is_zipfile(checkpoint):  # a truncated one is not
         state = torch.load(checkpoint, placement()[0])
         aggregator.load_state_dict(state["last"])
         optimiser.load_state_dict(state["optimiser"])
         log.info("Resuming after epoch %d.", len(state["curve"]))
-    for epoch in tqdm(range(len(state["curve"]), settings["epochs"]), "training", mininterval=2, delay=2):
+    for epoch in tqdm(range(len(state["curve"]), settings.epochs), "training", mininterval=2, delay=2):
         losses = (
             _train_epoch(aggregator, optimiser, training, settings, epoch),
             _loss(aggregator, validation, settings),
@@ -107,15 +105,19 @@ def train(
 
 
 def _train_epoch(
-    aggregator: Aggregator, optimiser: torch.optim.Optimizer, pairs: list[Pair], settings: Record, epoch: int
+    aggregator: Aggregator,
+    optimiser: torch.optim.Optimizer,
+    pairs: list[Pair],
+    settings: AggregatorSettings,
+    epoch: int,
 ) -> float:
-    steps = -(-len(pairs) // settings["batch"])
-    warm_up = min(WARM_UP_STEPS, steps * settings["epochs"] / 10)
+    steps = -(-len(pairs) // settings.batch)
+    warm_up = min(WARM_UP_STEPS, steps * settings.epochs / 10)
     losses = []
     for step, batch in enumerate(
-        batches(pairs, settings["batch"], np.random.default_rng([settings["seed"], epoch]))
+        batches(pairs, settings.batch, np.random.default_rng([settings.seed, epoch]))
     ):
-        optimiser.param_groups[0]["lr"] = settings["learning_rate"] * min(
+        optimiser.param_groups[0]["lr"] = settings.learning_rate * min(
             (epoch * steps + step + 1) / warm_up, 1
         )
         optimiser.zero_grad()
@@ -127,7 +129,7 @@ def _train_epoch(
 
 
 @torch.no_grad()
-def _loss(aggregator: Aggregator, pairs: list[Pair], settings: Record) -> float:
+def _loss(aggregator: Aggregator, pairs: list[Pair], settings: AggregatorSettings) -> float:
     """On the same batches every time, so that epochs can be compared."""
-    fixed = batches(pairs, settings["batch"], np.random.default_rng(settings["seed"]))
+    fixed = batches(pairs, settings.batch, np.random.default_rng(settings.seed))
     return float(np.mean([info_nce(aggregator, batch).item() for batch in fixed]))

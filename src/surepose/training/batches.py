@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from surepose.cache.store import open_hdf5
+from surepose.cache.records import open_hdf5
 from surepose.features.reduction import FeatureMaps
 from surepose.geometry.poses import Array
 from surepose.training.examples import Examples, TemplateBank

@@ -11,7 +11,8 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
-from surepose.cache.store import open_hdf5
+from surepose.cache.keys import code_digest
+from surepose.cache.records import open_hdf5
 from surepose.errors import InputError
 from surepose.features.aggregators import SIDE
 from surepose.features.extractor import Extractor
@@ -19,7 +20,7 @@ from surepose.geometry.crops import CropCamera, box_around, crop_camera_on_box, 
 from surepose.geometry.poses import Array, Pose, project
 from surepose.io.bop.truth import MIN_VISIBLE, Instance, PhotoId
 from surepose.io.dataset import PhotoEntry
-from surepose.io.digests import code_digest, digest, file_digest
+from surepose.io.digests import digest, file_digest
 from surepose.io.photos import camera_of, open_photo
 from surepose.mesh.part import Part
 from surepose.render.synthetic.close_ups import synthetic_photo

@@ -10,11 +10,12 @@ import numpy as np
 from filelock import FileLock
 from tqdm import tqdm
 
+from surepose.cache.keys import code_digest
 from surepose.cache.store import Store
 from surepose.errors import InputError
 from surepose.features.extractor import Extractor
 from surepose.geometry.poses import Array
-from surepose.io.digests import code_digest, file_digest
+from surepose.io.digests import file_digest
 from surepose.mesh.part import Part
 from surepose.pose.shipped import REFINER_WEIGHTS
 from surepose.pose.trained import read_trained, save_trained

@@ -9,14 +9,15 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from surepose.cache.store import Record, Store, open_hdf5
+from surepose.cache.keys import code_digest
+from surepose.cache.records import open_hdf5
+from surepose.cache.store import Record, Store
 from surepose.features.aggregators import SIDE
 from surepose.features.devices import placement
 from surepose.features.extractor import read_feature_maps, resized
 from surepose.features.reduction import FeatureMaps
 from surepose.features.similarity import TemplateMaps
 from surepose.geometry.poses import angle_between
-from surepose.io.digests import code_digest
 from surepose.training.examples import Examples, TemplateBank
 
 BATCH = 8

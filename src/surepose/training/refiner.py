@@ -13,14 +13,15 @@ from safetensors.torch import load_file
 from torch import Tensor
 from tqdm import tqdm
 
-from surepose.cache.store import Record, Store
+from surepose.cache.keys import code_digest
+from surepose.cache.store import Store
 from surepose.features.devices import mixed_precision, placement
 from surepose.geometry.poses import Array, Pose
-from surepose.io.digests import code_digest
 from surepose.mesh.mesh import Mesh
 from surepose.pose.refinement.flownet import CROP, REACH, STRIDE, FlowNet
 from surepose.pose.shipped import REFINER_WEIGHTS
 from surepose.render.synthetic.blobs import RADIUS_MM
+from surepose.settings.run import RefinerTraining
 from surepose.training.flow_batches import Stock, random_batch, stock_of
 from surepose.training.flow_pairs import (
     PAIRS_PER_SHAPE,
@@ -86,9 +87,9 @@ def blob_stock(shapes: int, seed: tuple[int, ...], workers: int) -> Stock:
         return stock_of(pairs, shapes * PAIRS_PER_SHAPE, backgrounds, props=shapes * PAIRS_PER_SHAPE)
 
 
-def train_from_nothing(store: Store, settings: Record, workers: int) -> tuple[FlowNet, pd.DataFrame]:
+def train_from_nothing(store: Store, settings: RefinerTraining, workers: int) -> tuple[FlowNet, pd.DataFrame]:
     """The network and its loss curve. Each round has fresh shapes and a fresh optimiser."""
-    shapes, batch, seed = (settings[name] for name in ("shapes", "batch", "seed"))
+    shapes, batch, seed = settings.shapes, settings.batch, settings.seed
     with torch.random.fork_rng():
         seed_torch(seed)
         network = _placed(FlowNet())
@@ -98,8 +99,8 @@ def train_from_nothing(store: Store, settings: Record, workers: int) -> tuple[Fl
         return _loss_on(network, blob_stock(shapes, (seed, number), workers), batch, match_weight)
 
     curve = []
-    for number, steps in enumerate(settings["steps"], 1):
-        recipe = (settings["steps"][:number], shapes, batch, seed, code_digest(__name__))
+    for number, steps in enumerate(settings.steps, 1):
+        recipe = (settings.steps[:number], shapes, batch, seed, code_digest(__name__))
         losses = optimise(
             store.path("training", recipe).with_suffix(".pt"),
             network,

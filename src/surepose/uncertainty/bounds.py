@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from surepose.geometry.poses import Array, Pose
+from surepose.geometry.poses import Array, Pose, unit
 from surepose.mesh.part import Part
-from surepose.uncertainty.conformal import quantile, samples_needed
+from surepose.status import Status
 from surepose.uncertainty.keypoints import Kind
 from surepose.uncertainty.observation import Observation
 from surepose.uncertainty.pose_bound import (
@@ -23,7 +23,8 @@ from surepose.uncertainty.pose_bound import (
 from surepose.uncertainty.purse import Purse
 
 SET_KINDS: dict[str, Kind] = {"purse_ball": "ball", "purse_ellipse": "ellipse"}
-METHODS = ("pose", *SET_KINDS)
+USELESS_DEG = 90.0
+FAR_DEPTH = 0.25  # of the distance
 PURSE_MESSAGES = {
     "empty": "No pose puts every keypoint in its set, so the keypoints are wrong.",
     "unbounded": "The keypoint sets are too wide to bound the distance.",
@@ -36,7 +37,7 @@ class Bound:
 
     method: str
     epsilon: float
-    status: str
+    status: Status
     message: str = ""
     rotation_deg: float | None = None
     translation_mm: float | None = None
@@ -48,29 +49,35 @@ class Bound:
     def meets(self, tolerance: dict[str, float]) -> bool:
         """A limit that this bound does not state is not met."""
         limits = {name: getattr(self, name) for name in tolerance}
-        return all(limit is not None and limit <= tolerance[name] for name, limit in limits.items())
+        return self.status == Status.OK and all(
+            limit is not None and limit <= tolerance[name] for name, limit in limits.items()
+        )
 
     def holds(self, errors: Array) -> bool:
         """For `twin_errors` against one true instance."""
         limits = [getattr(self, name) for name in Limits._fields]
-        return self.status == "ok" and bool(
+        return self.status == Status.OK and bool(
             (errors <= [np.inf if x is None else x for x in limits]).all(1).any()
         )
 
 
-def is_accepted(observation: Observation, decline_below: float) -> bool:
-    return observation.score >= decline_below
-
-
 def match_to_truth(part: Part, accepted: Sequence[Observation], truths: Sequence[Pose]) -> list[Pose | None]:
-    """One to one, by falling score: each detection takes the free instance that it fits best."""
+    """One to one, by falling score: each detection takes the free instance near it that it fits best."""
     free = list(truths)
     matched: list[Pose | None] = [None] * len(accepted)
     for index in sorted(range(len(accepted)), key=lambda index: -accepted[index].score):
-        if free:
-            scores = [score(part, accepted[index], "pose", truth) for truth in free]
-            matched[index] = free.pop(int(np.argmin(scores)))
+        seen = accepted[index]
+        if near := [truth for truth in free if is_near(part, seen.pose, truth)]:
+            matched[index] = best = min(near, key=lambda truth: score(part, seen, "pose", truth))
+            free.remove(best)
     return matched
+
+
+def is_near(part: Part, pose: Pose, truth: Pose) -> bool:
+    """Whether `pose` is of that instance at all, however wrongly turned. One photo says little of depth."""
+    off, sight, diameter = pose.t - truth.t, unit(truth.t), part.mesh.diameter
+    reach = max(diameter, FAR_DEPTH * float(np.linalg.norm(truth.t)))
+    return bool(np.linalg.norm(np.cross(off, sight)) < diameter / 2 and abs(off @ sight) < reach)
 
 
 def score(part: Part, seen: Observation, method: str, truth: Pose | None) -> float:
@@ -78,12 +85,12 @@ def score(part: Part, seen: Observation, method: str, truth: Pose | None) -> flo
     if truth is None:
         return math.inf
     if method == "pose":
-        return pose_score(twin_errors(part, seen.pose, truth), _scales(part, seen))
+        return pose_score(twin_errors(part, seen.pose, truth), expected_errors(part, seen))
     assert seen.keypoints is not None and seen.model_keypoints is not None
     return seen.keypoints.score(SET_KINDS[method], seen.model_keypoints, seen.K, truth, part.symmetries)
 
 
-def _scales(part: Part, seen: Observation) -> Array:
+def expected_errors(part: Part, seen: Observation) -> Array:
     if seen.views > 1:
         return spreads(part, seen.pose, seen.covariance)
     return error_scales(part, seen.pose, seen.covariance, seen.log_flow_scale)
@@ -111,39 +118,20 @@ def purse_of(part: Part, seen: Observation, method: str, threshold: float) -> Pu
     return Purse(seen.model_keypoints, seen.K, sets, part.symmetries)
 
 
-def why_no_quantile(
-    scores: Sequence[float], epsilon: float, confidence: float | None
-) -> tuple[str, str] | None:
-    """A status and a message, where `scores` support no bound."""
-    if len(scores) < (needed := samples_needed(epsilon, confidence)):
-        asked = f"epsilon {epsilon:g}" + (f" at confidence {confidence:g}" if confidence else "")
-        return "too_few_samples", f"{len(scores)} calibration samples were given, and {asked} needs {needed}."
-    if math.isinf(quantile(scores, epsilon, confidence)):
-        wrong = sum(map(math.isinf, scores))
-        return (
-            "unbounded",
-            f"{wrong} of {len(scores)} calibration samples were false: too many for epsilon {epsilon:g}.",
-        )
-    return None
+def is_useless(part: Part, distance: float, rotation_deg: float, translation_mm: float) -> bool:
+    """Whether such limits say nothing of how the part is turned, or of where it is. A ball has no turn."""
+    return translation_mm >= distance or (rotation_deg >= USELESS_DEG and len(part.symmetries.axes) < 2)
 
 
 def bound(
-    part: Part,
-    seen: Observation,
-    method: str,
-    scores: Sequence[float],
-    epsilon: float,
-    confidence: float | None = None,
-    solver: str = "branch_bound",
+    part: Part, seen: Observation, method: str, threshold: float, epsilon: float, solver: str = "branch_bound"
 ) -> Bound:
+    """`threshold` is the calibrated quantile of the method's scores."""
     if not can_score(seen, method):
-        return Bound(method, epsilon, "no_keypoints", "There are no keypoints for this detection.")
-    if reason := why_no_quantile(scores, epsilon, confidence):
-        return Bound(method, epsilon, *reason)
-    threshold = quantile(scores, epsilon, confidence)
+        return Bound(method, epsilon, Status.NO_KEYPOINTS, "There are no keypoints for this detection.")
     if method == "pose":
-        limits = pose_limits(_scales(part, seen), threshold)
-        return Bound(method, epsilon, "ok", "", *limits)
+        limits = pose_limits(expected_errors(part, seen), threshold)
+        return Bound(method, epsilon, Status.OK, "", *limits)
     # Each solver is slow to import, and the `pose` method needs neither.
     if solver == "sdp":
         from surepose.uncertainty.sdp import worst_case_sdp
@@ -154,7 +142,6 @@ def bound(
 
         worst = worst_case(purse_of(part, seen, method, threshold), seen.pose, part.point)
     if worst.status != "ok":
-        return Bound(
-            method, epsilon, worst.status, PURSE_MESSAGES.get(worst.status, "The solver reached no answer.")
-        )
-    return Bound(method, epsilon, "ok", "", worst.rotation_deg, worst.translation_mm)
+        message = PURSE_MESSAGES.get(worst.status, "The solver reached no answer.")
+        return Bound(method, epsilon, Status(worst.status), message)
+    return Bound(method, epsilon, Status.OK, "", worst.rotation_deg, worst.translation_mm)

@@ -1,7 +1,6 @@
 """The estimator's evidence, in the form that calibration and bounds take."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from surepose.geometry.poses import Array, Pose
 from surepose.uncertainty.keypoints import Keypoints
@@ -19,9 +18,3 @@ class Observation:
     model_keypoints: Array | None = None
     keypoints: Keypoints | None = None
     views: int = 1  # with more, `covariance` is the expected one already
-
-    @staticmethod
-    def from_record(record: dict[str, Any]) -> "Observation":
-        keypoints = Keypoints(**record["keypoints"]) if "keypoints" in record else None
-        nested: dict[str, Any] = {"pose": Pose(**record["pose"]), "keypoints": keypoints}
-        return Observation(**record | nested)

@@ -13,23 +13,23 @@ from surepose.io.documents import as_fields, as_number, as_numbers, as_whole_num
 ID_KEYS = ("scene_id", "image_id", "category_id")
 
 
-class Detection(NamedTuple):
+class ScoredBox(NamedTuple):
     obj_id: int
     score: float
     box: Box  # x, y, width, height in pixels, from the top left
     seconds: float = 0.0  # the detector's time on the whole photo
 
 
-def read_detections(path: Path) -> dict[tuple[int, int], list[Detection]]:
+def read_detections(path: Path) -> dict[tuple[int, int], list[ScoredBox]]:
     """Detections by (scene id, image id), by falling score. Useless boxes are left for the caller."""
-    by_image: dict[tuple[int, int], list[Detection]] = {}
+    by_image: dict[tuple[int, int], list[ScoredBox]] = {}
     for (scene_id, image_id, obj_id), fields, where in identified_records(path, "score and bbox", "score"):
         score = as_number(fields["score"], f"{where}: `score`")
         seconds = max(
             as_number(fields.get("time") or 0, f"{where}: `time`"), 0.0
         )  # BOP writes -1 for unknown
         by_image.setdefault((scene_id, image_id), []).append(
-            Detection(obj_id, score, _box(fields, where), seconds)
+            ScoredBox(obj_id, score, _box(fields, where), seconds)
         )
     return {image: sorted(found, key=lambda each: -each.score) for image, found in by_image.items()}
 

@@ -21,8 +21,10 @@ class LabelPrecision:
             raise ValueError("the labels' precision is negative or not finite")
 
 
-def read_label_precision(path: Path) -> dict[int, LabelPrecision]:
-    """By object id."""
+def precision_in(dataset: Path) -> dict[int, LabelPrecision]:
+    """By object id, where the dataset states it."""
+    if not (path := dataset / FILE_NAME).is_file():
+        return {}
     with reading(path, "a labels.json that surepose wrote") as document:
         if document.get("version", 1) > FORMAT_VERSION:
             raise InputError(f"{path}: has format {document['version']}, from a later surepose. Upgrade.")

@@ -87,7 +87,7 @@ def _camera_matrix(fields: Fields, path: Path) -> Array:
 def checked_camera(camera: Camera) -> Camera:
     """One that a program made, held to the rules for files."""
     K = as_matrix(np.asarray(camera.K).tolist(), "camera: the camera matrix", 9).reshape(3, 3)
-    distortion = np.asarray(camera.distortion, float).ravel()
+    distortion = np.array(camera.distortion, float).ravel()
     if len(distortion) not in ((4,) if camera.fisheye else (0, *PINHOLE_COUNTS)):
         raise InputError(
             f"camera: {len(distortion)} distortion coefficients fit none of OpenCV's lens models."

@@ -1,44 +1,29 @@
 """Pose hypotheses for one crop, from its best templates."""
 
 import itertools
-from typing import NamedTuple
 
 import numpy as np
 
 from surepose.features.reduction import FeatureMaps
-from surepose.geometry.crops import Box, CropCamera, Photo, crop_camera_on_box, pose_filling_crop
-from surepose.geometry.poses import Array, Pose
+from surepose.geometry.crops import pose_filling_crop
 from surepose.mesh.symmetries import distinct_rotations
 from surepose.pose.coarse.matching import matched_pose
 from surepose.pose.coarse.retrieval import SHORTLIST, coarse_scores, rank
 from surepose.pose.onboarding.prepared import Prepared
 from surepose.pose.presets import Preset
+from surepose.pose.records import Crop, Proposal
 
 LEARNED_SHARE = 1.0
 RANKED = 400
 
 
-class Proposal(NamedTuple):
-    """In the photo camera's frame."""
-
-    hypotheses: list[Pose]  # the likeliest first
-    template: int  # the best
-    ranking: Array  # (RANKED, 3, 3): the rotations of the best templates, for a second attempt
-
-
-def propose_in_box(photo: Photo, prepared: Prepared, box: Box, preset: Preset) -> Proposal:
-    crop_camera = crop_camera_on_box(photo.camera, box, prepared.extractor.size)
-    return propose(
-        prepared, prepared.extractor.feature_maps(photo.crop(crop_camera)[None]), crop_camera, preset
-    )
-
-
 def propose(
-    prepared: Prepared, feature_maps: FeatureMaps, crop_camera: CropCamera, preset: Preset
+    prepared: Prepared, crop: Crop, preset: Preset, feature_maps: FeatureMaps | None = None
 ) -> Proposal:
     """A template that fills the box is the better start when the box is right. Matches and PnP need no right
-    box, and so rescue those that cover only the visible part.
+    box, and so rescue those that cover only the visible part. The search's own pose goes first.
     """
+    feature_maps, crop_camera = feature_maps or prepared.extractor.feature_maps(crop.image[None]), crop.camera
     gallery, part = prepared.gallery, prepared.part
     preset = preset.suited_to(part.mesh)
     query = gallery.describe(prepared.extractor.descriptors(feature_maps)[0])
@@ -53,4 +38,5 @@ def propose(
     matched = [matched_pose(gallery, query, ranked[each], crop_camera) for each in chosen[: preset.matched]]
     read = prepared.trained.hypotheses(feature_maps, crop_camera, preset.matched) if prepared.trained else []
     in_turn = itertools.chain.from_iterable(itertools.zip_longest(read, filled, matched))
-    return Proposal(list(filter(None, in_turn)), int(ranked[0]), rotations.astype(np.float16))
+    hypotheses = list(filter(None, [crop.detection.pose, *in_turn]))
+    return Proposal(crop.detection, crop_camera, hypotheses, int(ranked[0]), rotations.astype(np.float16))

@@ -9,11 +9,12 @@ import numpy as np
 
 from surepose.geometry.crops import Box, Photo, box_around
 from surepose.geometry.poses import Array
-from surepose.pose.coarse.propose import propose_in_box
-from surepose.pose.detection.boxes import box_fault
+from surepose.pose.coarse.propose import propose
+from surepose.pose.detection.boxes import box_fault, cut
 from surepose.pose.detection.voting import Level, candidate_boxes, feature_pyramid
 from surepose.pose.onboarding.prepared import Prepared
 from surepose.pose.presets import Preset
+from surepose.pose.records import Detection
 from surepose.pose.refinement.fit import Fit
 from surepose.pose.refinement.hypotheses import HypothesisRefiner
 
@@ -28,7 +29,7 @@ MIDDLE = 0.6  # of a box's width and height
 class Search(NamedTuple):
     patience: int  # candidates in a row that may fail; one fewer once the part is certain
     least_support: float  # of a candidate, as a share of the last sure one's
-    sure_log_flow_scale: float
+    sure: float  # the log flow scale under which a pose is
     behind: float  # in log flow scale: a box that is further behind the best is no copy of it
 
 
@@ -38,28 +39,27 @@ SEARCHES = {True: Search(3, 0.12, PROMISING_FLOW_SCALE, 1.5), False: Search(9, 0
 _pyramids: WeakKeyDictionary[Photo, dict[str, list[Level]]] = WeakKeyDictionary()
 
 
-def detect(photo: Photo, prepared: Prepared) -> list[Box]:
-    """Boxes worth a full estimate, the best first. If none is promising, the least doubtful one."""
+def detect(photo: Photo, prepared: Prepared) -> list[Detection]:
+    """Poses worth a full refinement, the best first. If none is promising, the least doubtful one."""
     pyramids, extractor = _pyramids.setdefault(photo, {}), prepared.extractor
-    if (key := f"{extractor.key} {extractor.settings['matching']}") not in pyramids:
+    if (key := f"{extractor.key} {extractor.settings.matching}") not in pyramids:
         pyramids[key] = feature_pyramid(extractor, photo.image)
     coloured, long_side = prepared.part.mesh.has_colour, max(photo.image.shape[:2])
     candidates = candidate_boxes(pyramids[key], prepared.gallery, prepared.objectness, coloured, long_side)
     search, failures, least = SEARCHES[coloured], 0, 0.0
-    flow_scales: dict[Box, float] = {}
+    fits: dict[Box, Fit] = {}
+
+    def under(limit: float) -> list[Box]:
+        return [box for box, fit in fits.items() if fit.log_flow_scale < limit]
+
+    def lead() -> float:
+        return min((fit.log_flow_scale for fit in fits.values()), default=np.inf)
+
     for support, candidate in itertools.islice(candidates, MAX_CANDIDATES):
-        certain = [
-            box
-            for box, log_flow_scale in flow_scales.items()
-            if log_flow_scale < min(CERTAIN_FLOW_SCALE, search.sure_log_flow_scale)
-        ]
+        certain = under(min(CERTAIN_FLOW_SCALE, search.sure))
         if failures >= search.patience - bool(certain) or support < least:
             break
-        if any(
-            _is_same(candidate, box)
-            for box, log_flow_scale in flow_scales.items()
-            if log_flow_scale < search.sure_log_flow_scale
-        ):
+        if any(_is_same(candidate, box) for box in under(search.sure)):
             continue
         if any(_is_centred_on(candidate, box) for box in certain):
             continue
@@ -68,25 +68,19 @@ def detect(photo: Photo, prepared: Prepared) -> list[Box]:
         if not (fit := _check_proposal(photo, prepared, candidate, hopeless)):
             continue
         box = box_around(photo.camera.pixels(fit.pose.apply(prepared.part.hull)))
-        same = [log_flow_scale for other, log_flow_scale in flow_scales.items() if _is_same(box, other)]
-        if box_fault(photo, box) or min(same, default=np.inf) <= fit.log_flow_scale:
+        same = [other for other in fits if _is_same(box, other)]
+        if box_fault(photo, box) or any(fits[other].log_flow_scale <= fit.log_flow_scale for other in same):
             continue
-        flow_scales = {
-            other: log_flow_scale for other, log_flow_scale in flow_scales.items() if not _is_same(box, other)
-        }
-        flow_scales[box] = fit.log_flow_scale
-        if fit.log_flow_scale < min(search.sure_log_flow_scale, min(flow_scales.values()) + search.behind):
+        for other in same:
+            del fits[other]
+        fits[box] = fit
+        if fit.log_flow_scale < min(search.sure, lead() + search.behind):
             least = search.least_support * support
-        if not same and fit.log_flow_scale < min(
-            PROMISING_FLOW_SCALE, min(flow_scales.values()) + search.behind / 3
-        ):
+        if not same and fit.log_flow_scale < min(PROMISING_FLOW_SCALE, lead() + search.behind / 3):
             failures = 0
-    boxes = sorted(flow_scales, key=flow_scales.__getitem__)
-    return boxes[:1] + [
-        box
-        for box in boxes[1:]
-        if flow_scales[box] < min(PROMISING_FLOW_SCALE, flow_scales[boxes[0]] + search.behind)
-    ]
+    promising = under(min(PROMISING_FLOW_SCALE, lead() + search.behind))
+    boxes = sorted(fits, key=lambda box: fits[box].log_flow_scale)[: max(1, len(promising))]
+    return [Detection(prepared.obj_id, box, fits[box].pose) for box in boxes]
 
 
 def _offset(one: Box, other: Box) -> Array:
@@ -105,10 +99,11 @@ def _is_centred_on(candidate: Box, box: Box) -> bool:
 
 
 def _check_proposal(photo: Photo, prepared: Prepared, box: Box, hopeless: Sequence[float]) -> Fit | None:
-    if box_fault(photo, box):
+    crops, _ = cut(photo, [Detection(prepared.obj_id, box)], prepared.extractor.size)
+    if not crops:
         return None
     refiner = HypothesisRefiner(photo, prepared.part, prepared.refiner)
-    fits = refiner.step(propose_in_box(photo, prepared, box, PROPOSAL_CHECK).hypotheses)
+    fits = refiner.step(propose(prepared, crops[0], PROPOSAL_CHECK).hypotheses)
     for count, limit in zip(PROPOSAL_CHECK.survivors, hopeless, strict=True):
         if not fits or fits[0].log_flow_scale >= limit:
             break

@@ -24,10 +24,6 @@ UNSEEN_FLOW_SCALE = 2.0
 OUTLIER = 3.0  # in expected errors: a view this far from the others has half its weight
 MANY_VIEWS = 5
 AGREEMENT = 0.05  # of the diameter, across the line of sight
-DISAGREEMENT = (
-    "Fewer than two views show the part in one place. Check that it stood still, "
-    "and that each pose leads from the camera to the world."
-)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from surepose.cache.keys import code_digest
 from surepose.cache.store import Record, Store, load, write_record
 from surepose.features.devices import placement
 from surepose.features.extractor import GRID, Extractor, read_feature_maps
 from surepose.geometry.poses import Array
-from surepose.io.digests import code_digest
 from surepose.render.templates import Template, Templates
 
 DIMENSIONS = 128
@@ -52,7 +52,7 @@ def _described(descriptors: Tensor, mean: Tensor, basis: Tensor) -> Tensor:
 
 
 def gallery_of(store: Store, extractor: Extractor, templates: Templates) -> Gallery:
-    ingredients = (templates.key, extractor.key, extractor.settings["matching"], code_digest(__name__))
+    ingredients = (templates.key, extractor.key, extractor.settings.matching, code_digest(__name__))
     path = store.file("galleries", ingredients, lambda file: write_record(file, _build(extractor, templates)))
     record = load(path)
     record |= {name: torch.from_numpy(record[name]) for name in ("mean", "basis", "words")}

@@ -9,13 +9,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from surepose.cache.keys import code_digest
 from surepose.cache.store import Record
 from surepose.features.aggregators import SIDE, Aggregator, load_aggregator
 from surepose.features.extractor import GRID, Extractor, read_feature_maps, resized
 from surepose.features.reduction import FeatureMaps
 from surepose.features.similarity import TemplateMaps
 from surepose.geometry.poses import Array
-from surepose.io.digests import code_digest, digest, file_digest
+from surepose.io.digests import digest, file_digest
 from surepose.render.templates import Templates
 
 

@@ -11,12 +11,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from tqdm import trange
 
+from surepose.cache.keys import code_digest
 from surepose.cache.store import Record, Store
 from surepose.features.dense import tile_descriptors
 from surepose.features.devices import mixed_precision
 from surepose.features.extractor import Extractor
 from surepose.geometry.poses import Array
-from surepose.io.digests import code_digest
 from surepose.mesh.mesh import Mesh
 from surepose.mesh.part import Part
 
@@ -66,7 +66,7 @@ class ObjectnessHead(nn.Module):
 
 
 def objectness_of(store: Store, extractor: Extractor, part: Part, tiles: int) -> ObjectnessHead:
-    ingredients = (part.mesh_key, extractor.key, extractor.settings["matching"], tiles, code_digest(__name__))
+    ingredients = (part.mesh_key, extractor.key, extractor.settings.matching, tiles, code_digest(__name__))
     weights = store.record(
         "objectness", ingredients, lambda: _fitted(*_examples(extractor, part.mesh, tiles))
     )

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from surepose.cache.keys import code_digest
 from surepose.cache.store import Record, Store
 from surepose.geometry.poses import Pose
 from surepose.io.dataset import ObjectEntry
-from surepose.io.digests import code_digest, digest
+from surepose.io.digests import digest
 from surepose.mesh.mesh import Mesh
 from surepose.mesh.part import Part
 from surepose.mesh.symmetries import Symmetries

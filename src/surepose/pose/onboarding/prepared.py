@@ -1,11 +1,13 @@
-"""Preparing an object: its mesh read, its templates rendered and described. The store makes it once."""
+"""A part as the engine needs it. Each piece is made when it is first used, and the store makes it once."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from surepose.cache.store import Record, Store
+from surepose.cache.store import Store
 from surepose.features.extractor import Extractor
+from surepose.geometry.poses import Array
 from surepose.io.dataset import ObjectEntry
 from surepose.io.digests import digest
 from surepose.mesh.part import Part
@@ -14,60 +16,90 @@ from surepose.pose.onboarding.learned_gallery import LearnedGallery, learned_gal
 from surepose.pose.onboarding.objectness import ObjectnessHead, objectness_of
 from surepose.pose.onboarding.parts import part_of
 from surepose.pose.refinement.flownet import FlowNet
-from surepose.pose.trained import Trained, by_object, read_trained
+from surepose.pose.refinement.heatmaps import model_keypoints
+from surepose.pose.trained import Trained, read_trained
 from surepose.render.templates import Templates, templates_of
+from surepose.settings.estimation import KeypointSettings, OnboardingSettings, TemplateSettings
 
 TEMPLATES_PER_TILE, LEAST_TILES = 11, 40
 
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    store: Store
+    entry: ObjectEntry
     extractor: Extractor
-    part: Part
-    templates: Templates
-    gallery: Gallery
-    learned: LearnedGallery | None = None
-    trained: Trained | None = None
+    template_settings: TemplateSettings
+    keypoint_settings: KeypointSettings = field(default_factory=KeypointSettings)
+    aggregator: Path | None = None
+    trained_file: Path | None = None
+    calibrated_keypoints: Array | None = None
+
+    @property
+    def obj_id(self) -> int:
+        return self.entry["obj_id"]
+
+    @cached_property
+    def part(self) -> Part:
+        return part_of(self.extractor.store, self.entry)
+
+    @cached_property
+    def templates(self) -> Templates:
+        return templates_of(self.extractor.store, self.part, self.template_settings)
+
+    @cached_property
+    def gallery(self) -> Gallery:
+        return gallery_of(self.extractor.store, self.extractor, self.templates)
+
+    @cached_property
+    def learned(self) -> LearnedGallery | None:
+        return (
+            learned_gallery_of(self.extractor, self.templates, self.aggregator) if self.aggregator else None
+        )
+
+    @cached_property
+    def trained(self) -> Trained | None:
+        return read_trained(self.trained_file) if self.trained_file else None
 
     @cached_property
     def objectness(self) -> ObjectnessHead:
-        """Made only once a search needs it."""
         tiles = max(LEAST_TILES, len(self.templates) // TEMPLATES_PER_TILE)
-        return objectness_of(self.store, self.extractor, self.part, tiles)
+        return objectness_of(self.extractor.store, self.extractor, self.part, tiles)
 
-    @property
-    def key(self) -> str:
-        return digest(
-            self.gallery.key,
-            self.part.key,
-            self.learned and self.learned.key,
-            self.trained and self.trained.key,
-        )
+    @cached_property
+    def keypoints(self) -> Array:
+        if self.calibrated_keypoints is not None:
+            return self.calibrated_keypoints
+        return model_keypoints(self.entry, self.part, self.keypoint_settings)
 
     @property
     def refiner(self) -> FlowNet | None:
         """Its own, if it has one."""
         return self.trained.refiner if self.trained else None
 
+    @property
+    def refinement_key(self) -> str:
+        return digest(self.obj_id, self.part.key, self.trained and self.trained.key)
 
-class Preparer:
-    def __init__(
-        self,
-        store: Store,
-        templates: Record,
-        features: Record,
-        aggregator: Path | None = None,
-        trained: list[Path] | None = None,
-    ):
-        self.store, self.template_settings = store, templates
-        self.extractor = Extractor(store, features)
-        self.aggregator, self.trained = aggregator, by_object(trained)
+    @property
+    def key(self) -> str:
+        """Asking for it makes all that a pose from a box needs."""
+        return digest(self.refinement_key, self.gallery.key, self.learned and self.learned.key)
 
-    def prepare(self, entry: ObjectEntry) -> Prepared:
-        part = part_of(self.store, entry)
-        templates = templates_of(self.store, part, self.template_settings)
-        gallery = gallery_of(self.store, self.extractor, templates)
-        learned = learned_gallery_of(self.extractor, templates, self.aggregator) if self.aggregator else None
-        trained = read_trained(self.trained[entry["obj_id"]]) if self.trained else None
-        return Prepared(self.store, self.extractor, part, templates, gallery, learned, trained)
+
+def prepared_parts(
+    objects: Iterable[ObjectEntry],
+    settings: OnboardingSettings,
+    aggregator: Path | None = None,
+    trained: Iterable[Path] | None = None,
+    keypoints: KeypointSettings | None = None,
+) -> dict[int, Prepared]:
+    """By object id, which also names each of the `trained` files."""
+    extractor = Extractor(Store(settings.store), settings.features)
+    keypoints = keypoints or KeypointSettings()
+    files = {int(path.stem): path for path in trained or []}
+    return {
+        entry["obj_id"]: Prepared(
+            entry, extractor, settings.templates, keypoints, aggregator, files.get(entry["obj_id"])
+        )
+        for entry in objects
+    }

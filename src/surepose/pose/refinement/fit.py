@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -31,14 +30,7 @@ class Fit:
     agreement: float = USUAL_AGREEMENT  # the share of the model's edges that the photo shows
     inner_agreement: float = USUAL_AGREEMENT  # the same for those inside its convex outline
     clutter: float = USUAL_CLUTTER  # the photo's edges inside the part that the model lacks, per model edge
-
-    @staticmethod
-    def from_record(record: dict[str, Any]) -> "Fit":
-        nested: dict[str, Any] = {
-            "pose": Pose(**record["pose"]),
-            "crop_camera": CropCamera(**record["crop_camera"]),
-        }
-        return Fit(**record | nested)
+    is_refuted: bool = False
 
     @property
     def suspicion(self) -> float:
@@ -51,7 +43,9 @@ class Fit:
     @property
     def score(self) -> float:
         """In (0, 1), and higher for a pose more likely right. It is a ranking, not a probability."""
-        return 1 / (1 + math.exp((self.suspicion - EVEN_SUSPICION) / SUSPICION_PER_LOGIT))
+        return (0.49 if self.is_refuted else 1) / (
+            1 + math.exp((self.suspicion - EVEN_SUSPICION) / SUSPICION_PER_LOGIT)
+        )
 
     def thinned(self) -> "Fit":
         kept = np.unique(np.linspace(0, len(self.points) - 1, KEPT_MATCHES).astype(int))

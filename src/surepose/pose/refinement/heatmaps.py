@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 
-from surepose.cache.store import Record
 from surepose.errors import InputError
 from surepose.geometry.crops import resizing
 from surepose.geometry.poses import Array, motion_covariances, project
@@ -13,6 +12,7 @@ from surepose.io.keypoints import read_model_keypoints
 from surepose.mesh.mesh import farthest_points
 from surepose.mesh.part import Part
 from surepose.pose.refinement.fit import Fit
+from surepose.settings.estimation import KeypointSettings
 from surepose.uncertainty.keypoints import Keypoints
 
 SIDE = 64
@@ -25,18 +25,18 @@ def spread_keypoints(part: Part, count: int) -> Array:
     return part.hull[farthest_points(part.hull, count)]
 
 
-def model_keypoints(entry: ObjectEntry, part: Part, settings: Record) -> Array:
+def model_keypoints(entry: ObjectEntry, part: Part, settings: KeypointSettings) -> Array:
     """In the part's centred frame."""
-    if "file" not in settings:
-        return spread_keypoints(part, settings["count"])
-    listed = read_model_keypoints(Path(settings["file"]))
+    if not settings.file:
+        return spread_keypoints(part, settings.count)
+    listed = read_model_keypoints(Path(settings.file))
     points = listed.get(entry["name"], listed.get(str(entry["obj_id"])))
     if points is None:
-        raise InputError(f"{settings['file']}: has no keypoints for object {entry['name']}. Add them.")
+        raise InputError(f"{settings.file}: has no keypoints for object {entry['name']}. Add them.")
     size = np.linalg.norm(np.ptp(points, axis=0)) / part.mesh.diameter
     if size < 0.12 or np.linalg.norm(points - part.centre, axis=1).max() > part.mesh.diameter:
         raise InputError(
-            f"{settings['file']}: the keypoints of object {entry['name']} do not lie on its mesh. "
+            f"{settings.file}: the keypoints of object {entry['name']} do not lie on its mesh. "
             "Give them in mm, in the mesh's frame."
         )
     return points - part.centre

@@ -1,8 +1,7 @@
 """The parts in one photo, estimated together: the sure ones show the table, and that helps the others."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -32,41 +31,40 @@ class Attempt:
     fit: Fit
     crop_camera: CropCamera
     ranking: Array
-    is_found: bool = True
-
-    @cached_property
-    def evidence(self) -> float:
-        return evidence(self.refiner.photo, self.refiner.part, self.fit)
-
-    @cached_property
-    def as_guess(self) -> "Attempt":
-        """Always the same object, so that two choices of attempts can be compared."""
-        return replace(self, is_found=False)
 
 
-def confirmed(attempts: dict[int, Attempt], rivals: Iterable[Attempt] = ()) -> dict[int, Attempt]:
-    """Of a search's attempts, each part's finds or else its best guess.
+def resolve_scene(
+    attempts: Sequence[Attempt], preset: Preset, searched: bool, table: Collection[int] | None
+) -> tuple[list[Fit], list[Fit]]:
+    """Each attempt's fit with only its own part known, and with all parts known. Losers lose their score.
 
-    A part is not found where one of the found `rivals` fits far better, as a plate on a block's side.
+    `table` names the parts that may show the table. With None, parts do not affect each other.
     """
-    finds = [each for each in rivals if each.is_found]
-    chosen: dict[int, Attempt] = {}
-    for obj_id in dict.fromkeys(each.obj_id for each in attempts.values()):
-        own = [number for number, each in attempts.items() if each.obj_id == obj_id]
-        others = [each.fit for each in finds if each.obj_id != obj_id]
-        free = [number for number in own if not is_outdone(attempts[number].fit, others)]
-        found = found_among([attempts[n].fit for n in free], [attempts[n].evidence for n in free])
-        guess = min(free or own, key=lambda number: attempts[number].fit.suspicion)
-        chosen |= {free[index]: attempts[free[index]] for index in found} or {guess: attempts[guess].as_guess}
-    return chosen
-
-
-def settled_together(attempts: dict[int, Attempt], preset: Preset) -> dict[int, Attempt]:
-    """Unchanged where the parts share no plane."""
-    sure = [each for each in attempts.values() if each.is_found and each.fit.score > 0.5]
-    if not (plane := shared_plane([(each.refiner.part.mesh, each.fit) for each in sure])):
-        return attempts
-    return {number: replace(each, fit=_settled(plane, each, preset)) for number, each in attempts.items()}
+    alone = [each.fit for each in attempts]
+    for obj_id in {each.obj_id for each in attempts} if searched else ():
+        own = [number for number, each in enumerate(attempts) if each.obj_id == obj_id]
+        refiner, fits = attempts[own[0]].refiner, [alone[number] for number in own]
+        found = found_among(fits, [evidence(refiner.photo, refiner.part, fit) for fit in fits])
+        for index in set(range(len(own))) - set(found):
+            alone[own[index]] = replace(fits[index], is_refuted=True)
+    if table is None:
+        return alone, alone
+    sure = [(each, fit) for each, fit in zip(attempts, alone) if fit.score > 0.5]
+    together = [
+        replace(fit, is_refuted=True)
+        if searched and is_outdone(fit, [other for owner, other in sure if owner.obj_id != each.obj_id])
+        else fit
+        for each, fit in zip(attempts, alone)
+    ]
+    voters = [
+        (e.refiner.part.mesh, f) for e, f in zip(attempts, together) if f.score > 0.5 and e.obj_id in table
+    ]
+    if not (plane := shared_plane(voters)):
+        return alone, together
+    return alone, [
+        replace(_settled(plane, each, preset), is_refuted=fit.is_refuted)
+        for each, fit in zip(attempts, together)
+    ]
 
 
 def _settled(plane: Plane, attempt: Attempt, preset: Preset) -> Fit:
