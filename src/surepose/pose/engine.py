@@ -97,7 +97,7 @@ def refine(
     attempts: dict[int, Attempt] = {}
     for number, proposal in enumerate(proposals):
         prepared = parts[proposal.detection.obj_id]
-        refiner = HypothesisRefiner(photo, prepared.part, prepared.refiner)
+        refiner = HypothesisRefiner(photo, prepared.part, prepared.refiner, prepared.verifier)
         if fit := refiner.best_fit(proposal.hypotheses, preset):
             attempts[number] = Attempt(prepared.obj_id, refiner, fit, proposal.camera, proposal.ranking)
 

@@ -37,9 +37,14 @@ def _tempered(covariance: Array, log_flow_scale: float) -> Array:
 def expected_covariance(pose: Pose, covariance: Array, log_flow_scale: float) -> Array:
     """One view's, with the errors that all its matches share. Views are weighed against each other by it."""
     rotation, _, lateral, depth, _ = SCALE_FACTORS
+    return stretched(pose, _tempered(covariance, log_flow_scale), rotation, lateral, depth)
+
+
+def stretched(pose: Pose, covariance: Array, rotation: float, lateral: float, depth: float) -> Array:
+    """With the errors of rotation, across the line of sight and along it each grown by a factor."""
     sight, stretch = unit(pose.t), rotation * np.eye(6)
     stretch[3:, 3:] = lateral * np.eye(3) + (depth - lateral) * np.outer(sight, sight)
-    return stretch @ _tempered(covariance, log_flow_scale) @ stretch.T
+    return stretch @ covariance @ stretch.T
 
 
 def spreads(part: Part, pose: Pose, covariance: Array) -> Array:

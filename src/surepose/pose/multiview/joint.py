@@ -10,8 +10,8 @@ from surepose.geometry.poses import Array, Pose, turned_covariance, unit
 from surepose.mesh.part import Part
 from surepose.pose.multiview.joint_edges import aligned
 from surepose.pose.multiview.view import View
-from surepose.pose.refinement.align import aligned as aligned_alone
-from surepose.pose.refinement.fit import Fit
+from surepose.pose.refinement.fit import HOPELESS, Fit, probability
+from surepose.pose.refinement.hypotheses import CONTENDING, HypothesisRefiner
 from surepose.pose.refinement.step import refine_once
 from surepose.uncertainty.observation import Observation
 from surepose.uncertainty.pose_bound import expected_covariance
@@ -23,6 +23,7 @@ SURE_FLOW_SCALE = 0.5
 UNSEEN_FLOW_SCALE = 2.0
 OUTLIER = 3.0  # in expected errors: a view this far from the others has half its weight
 MANY_VIEWS = 5
+LEAST_LOG_ODDS = -6.0  # that one view counts for: the part may be hidden in it
 AGREEMENT = 0.05  # of the diameter, across the line of sight
 
 
@@ -33,15 +34,21 @@ class JointFit:
     fits: list[Fit | None]  # each view's own last step
     agreeing: int  # how many views are sure of the part, and put it where `pose` does
     size: float = 1.0  # of the part, over that of its mesh
+    rival_log_odds: float = HOPELESS
 
     @property
     def log_flow_scale(self) -> float:
         return float(np.mean([fit.log_flow_scale if fit else UNSEEN_FLOW_SCALE for fit in self.fits]))
 
+    @property
+    def log_odds(self) -> float:
+        """The views' mean, not their sum: they share their mistakes."""
+        return float(np.mean([max(fit.log_odds if fit else HOPELESS, LEAST_LOG_ODDS) for fit in self.fits]))
+
     def observed(self, views: Sequence[View]) -> Observation:
         """In the first view's frame, whose line of sight is the one that limits speak of."""
         to_first = views[0].camera_pose.inverse
-        score = float(np.mean([fit.score if fit else 0 for fit in self.fits]))
+        score = probability(self.log_odds, self.rival_log_odds)
         covariance, K = turned_covariance(self.covariance, to_first.R), views[0].photo.camera.K
         return Observation(to_first @ self.pose, score, covariance, self.log_flow_scale, K, views=len(views))
 
@@ -65,14 +72,29 @@ def joint_fits(views: Sequence[View], part: Part, found: Sequence[Sequence[Pose]
         apart = min((np.linalg.norm(joint.pose.t - other.pose.t) for other in kept), default=np.inf)
         if not kept or (joint.agreeing > 1 and apart > AGREEMENT * part.mesh.diameter):
             kept.append(joint)
-    return [_on_edges(views, part, joint) for joint in kept]
+    return [_on_edges(views, part, _verified(views, part, joint)) for joint in kept]
+
+
+def _verified(views: Sequence[View], part: Part, joint: JointFit) -> JointFit:
+    """The likeliest of `joint` and its flips, with each view's fit aligned and judged."""
+
+    def judged(each: JointFit) -> JointFit:
+        refiners = (HypothesisRefiner(view.photo, part) for view in views)
+        return replace(
+            each, fits=[fit and refiner.verified(fit) for refiner, fit in zip(refiners, each.fits)]
+        )
+
+    flips = (joint_step(views, part, joint.pose @ Pose.from_matrix(flip)) for flip in part.near_symmetries)
+    close = [each for each in flips if each and each.log_flow_scale < joint.log_flow_scale + CONTENDING]
+    best, *others = sorted(map(judged, [joint, *close]), key=lambda each: -each.log_odds)
+    # One view that shows where two poses differ is enough to tell them apart.
+    leads = [len(views) * (best.log_odds - each.log_odds) for each in others]
+    return replace(best, rival_log_odds=best.log_odds - min(leads)) if leads else best
 
 
 def _on_edges(views: Sequence[View], part: Part, joint: JointFit) -> JointFit:
     # Edges lock on only from within a few pixels, and each view's own correction brings the start that near.
-    fits = [fit and aligned_alone(view.photo, part.mesh, fit) for view, fit in zip(views, joint.fits)]
-    found = aligned(views, part, fused(views, part, fits, joint.pose).pose, joint.covariance)
-    joint = replace(joint, fits=fits)
+    found = aligned(views, part, fused(views, part, joint.fits, joint.pose).pose, joint.covariance)
     # Views that pull against each other have wrong camera poses or edges, and the result is less sure.
     pulls, alone = found.gradients[:, :6], found.hessians[:, :6, :6] + np.linalg.inv(joint.covariance)
     strain = np.einsum("ni,nij,nj", pulls, np.linalg.inv(alone), pulls) / (6 * len(views) - 6)

@@ -18,6 +18,7 @@ from surepose.pose.onboarding.parts import part_of
 from surepose.pose.refinement.flownet import FlowNet
 from surepose.pose.refinement.heatmaps import model_keypoints
 from surepose.pose.trained import Trained, read_trained
+from surepose.pose.verification.verifier import Verifier
 from surepose.render.templates import Templates, templates_of
 from surepose.settings.estimation import KeypointSettings, OnboardingSettings, TemplateSettings
 
@@ -33,6 +34,7 @@ class Prepared:
     aggregator: Path | None = None
     trained_file: Path | None = None
     calibrated_keypoints: Array | None = None
+    verifier: Verifier | None = None  # in place of the shipped one, to measure a part that it has not seen
 
     @property
     def obj_id(self) -> int:

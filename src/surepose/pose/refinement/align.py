@@ -23,13 +23,9 @@ PULL, CERTAINTY = 100.0, 10.0
 def aligned(photo: Photo, mesh: Mesh, fit: Fit) -> Fit:
     """`fit` with its edges' agreement and clutter, and moved as far as they deserve trust."""
     if not (view := edge_view(photo, mesh, fit.pose, SIZES[0])):
-        return replace(fit, agreement=0.0, inner_agreement=0.0)
+        return fit
     trusting = _fitted(view, fit, 1.0)
-    shown, inner = view.shown(trusting.pose), view.is_inner()
-    inner_agreement = float((shown[inner].sum() + 1) / (inner.sum() + 4))  # a few edges prove little
-    judged = replace(
-        fit, agreement=float(shown.mean()), inner_agreement=inner_agreement, clutter=view.clutter()
-    )
+    judged = replace(fit, agreement=float(view.shown(trusting.pose).mean()), clutter=view.clutter())
     if _trust(judged) == 1:
         return replace(judged, pose=trusting.pose, covariance=trusting.covariance)
     return _fitted(view, judged, _trust(judged))

@@ -9,7 +9,7 @@ from surepose.geometry.crops import CropCamera, Photo, aim_at, crop_camera_aroun
 from surepose.geometry.poses import Array, Pose, project
 from surepose.mesh.mesh import Mesh
 from surepose.pose.refinement.edges import Edges, contrast_across, edges_of
-from surepose.render.raster import draw
+from surepose.render.raster import Surface, draw
 
 PADDING = 1.2
 EDGES_PER_PIXEL = 2.5  # of the crop camera's side
@@ -24,7 +24,7 @@ class EdgeView:
 
     crop_camera: CropCamera
     crop: Array
-    mask: Array
+    surface: Surface
     edges: Edges
     pixel: float  # one sharp pixel, in the crop camera's
     offsets: Array  # (N, K) along each edge's normal
@@ -43,15 +43,9 @@ class EdgeView:
         """For each edge, how plainly the photo has it where `pose` puts it."""
         return self.nearest((self.crop_camera.from_camera @ pose).apply(self.edges.points), EXACT)[1]
 
-    def is_inner(self) -> Array:
-        within = np.zeros(self.mask.shape, np.uint8)
-        cv2.fillConvexPoly(within, cv2.convexHull(self.edges.all_pixels.copy()), [1])
-        columns, rows = self.edges.pixels.astype(int).T
-        return cv2.erode(within, np.ones((7, 7), np.uint8))[rows, columns] > 0
-
     def clutter(self) -> float:
         soft = cv2.GaussianBlur(self.crop, (0, 0), 0.7 * self.pixel)
-        plain = self.mask.astype(np.uint8)
+        plain = self.surface.mask.astype(np.uint8)
         plain[self.edges.all_pixels[:, 1], self.edges.all_pixels[:, 0]] = 0
         inside = cv2.erode(plain, np.ones((2 * int(2.5 * self.pixel) + 1,) * 2, np.uint8)) > 0
         slopes = cv2.Sobel(soft, -1, 1, 0) ** 2 + cv2.Sobel(soft, -1, 0, 1) ** 2
@@ -88,4 +82,4 @@ def edge_view(photo: Photo, mesh: Mesh, in_camera: Pose, size: int) -> EdgeView 
     to_summit = is_peak * (before - after) / np.minimum(before - 2 * at + after, -1e-6) * (pixel / 4)
     in_photo = photo.holds(photo.camera.pixels(in_camera.apply(edges.points)))[:, None]
     strengths = (is_peak & in_photo) * at**2 / (at**2 + FAINT**2)
-    return EdgeView(crop_camera, crop, surface.mask, edges, pixel, offsets[3:-3] + to_summit, strengths)
+    return EdgeView(crop_camera, crop, surface, edges, pixel, offsets[3:-3] + to_summit, strengths)

@@ -4,16 +4,24 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit
 
 from surepose.geometry.crops import CropCamera
 from surepose.geometry.poses import Array, Pose
 from surepose.uncertainty.keypoints import Keypoints
 from surepose.uncertainty.observation import Observation
+from surepose.uncertainty.pose_bound import stretched
 
 KEPT_MATCHES = 400
-EVEN_SUSPICION = -0.25  # where the score is one half
-SUSPICION_PER_LOGIT = 0.4
-USUAL_AGREEMENT, USUAL_CLUTTER = 0.5, 0.6  # of a scanned mesh on a real photo
+HOPELESS = -30.0  # the log odds of a pose that is unverified, or of a rival that there is not
+SURE = 0.5  # the score from which a pose passes verification
+# A rival's odds count this many times, so that a near tie is not sure either way.
+RIVAL_WEIGHT = 4.0
+
+
+def probability(log_odds: float, rival_log_odds: float) -> float:
+    """That a pose is right, when otherwise either its rival is or neither."""
+    return float(expit(log_odds - np.logaddexp(0, rival_log_odds + math.log(RIVAL_WEIGHT))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,25 +35,18 @@ class Fit:
     points: Array  # (N, 3) on the model
     seen: Array  # (N, 2) in the crop camera
     spread: Array  # (N, 2) Laplace scales, in the crop camera's pixels
-    agreement: float = USUAL_AGREEMENT  # the share of the model's edges that the photo shows
-    inner_agreement: float = USUAL_AGREEMENT  # the same for those inside its convex outline
-    clutter: float = USUAL_CLUTTER  # the photo's edges inside the part that the model lacks, per model edge
-    is_refuted: bool = False
-
-    @property
-    def suspicion(self) -> float:
-        """The log flow scale, corrected by the edges: the network overlooks small things."""
-        agreed = self.agreement**2 - USUAL_AGREEMENT**2
-        return (
-            self.log_flow_scale - 2.5 * agreed + 0.4 * math.log((self.clutter + 0.1) / (USUAL_CLUTTER + 0.1))
-        )
+    agreement: float = 0.0  # the share of the model's edges that the photo shows
+    clutter: float = 0.0  # the photo's edges inside the part that the model lacks, per model edge
+    log_odds: float = HOPELESS  # that the pose is right, judged by itself
+    rival_log_odds: float = HOPELESS  # of the best other explanation of its pixels
+    error_factors: tuple[float, float, float] = (1.0, 1.0, 1.0)  # on its rotation, lateral and depth errors
 
     @property
     def score(self) -> float:
-        """In (0, 1), and higher for a pose more likely right. It is a ranking, not a probability."""
-        return (0.49 if self.is_refuted else 1) / (
-            1 + math.exp((self.suspicion - EVEN_SUSPICION) / SUSPICION_PER_LOGIT)
-        )
+        return probability(self.log_odds, self.rival_log_odds)
+
+    def rivalled(self, log_odds: float) -> "Fit":
+        return replace(self, rival_log_odds=log_odds) if log_odds > self.rival_log_odds else self
 
     def thinned(self) -> "Fit":
         kept = np.unique(np.linspace(0, len(self.points) - 1, KEPT_MATCHES).astype(int))
@@ -54,6 +55,7 @@ class Fit:
     def observed(
         self, K: Array, model_keypoints: Array | None = None, keypoints: Keypoints | None = None
     ) -> Observation:
+        covariance = stretched(self.pose, self.covariance, *self.error_factors)
         return Observation(
-            self.pose, self.score, self.covariance, self.log_flow_scale, K, model_keypoints, keypoints
+            self.pose, self.score, covariance, self.log_flow_scale, K, model_keypoints, keypoints
         )

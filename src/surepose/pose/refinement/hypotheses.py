@@ -13,12 +13,17 @@ from surepose.pose.refinement.align import aligned, sharpened
 from surepose.pose.refinement.fit import Fit
 from surepose.pose.refinement.flownet import FlowNet
 from surepose.pose.refinement.step import refine_once
+from surepose.pose.verification.verifier import Verifier, shipped_verifier
 
 FAVOURITES = 3  # hypotheses that are tried before the rest
 HOPEFUL_FLOW_SCALE, SURE_FLOW_SCALE = 0.8, -1.0  # after a favourite's first step, and its last
 CONTENDING = 0.7  # in log flow scale: a finalist that is further behind the leader cannot win on its edges
 FOLLOWED_STEPS, FOLLOWED_FLOW_SCALE, AT_REST_DEG = 7, -0.7, 1.0
 SAME_DEG = 4.0
+RIVAL_DEG, RIVAL_SHIFT = (
+    20.0,
+    0.2,
+)  # a pose that is further away, in degrees or in diameters, is another answer
 FLAT = 0.3  # what is seen of a part is flat if it is this thin for its width
 
 
@@ -27,8 +32,10 @@ class HypothesisRefiner:
     photo: Photo
     part: Part
     network: FlowNet | None = None
+    verifier: Verifier | None = None
 
     def best_fit(self, hypotheses: Sequence[Pose], preset: Preset) -> Fit | None:
+        """Verified, and with the best other answer as its rival."""
         preset = preset.suited_to(self.part.mesh)
         fits, early = self.step(hypotheses[:FAVOURITES]), []
         # A bare mesh looks sure in wrong poses too, so all of its hypotheses are heard.
@@ -41,15 +48,17 @@ class HypothesisRefiner:
             early = _by_log_flow_scale(early + fits)
         if not early:
             return None
-        best = min(self.finalists(early), key=_suspicion)
+        finalists = self.finalists(early)
+        best = max(finalists, key=_log_odds)
         # A flipped part looks sure on its own, yet loses a direct comparison with the true pose.
         flips = [best.pose @ Pose.from_matrix(motion) for motion in self.part.near_symmetries]
         rivals = [
             fit
-            for fit in self.step(flips + _tilted_away(best))
+            for fit in self.step(flips + tilted_away(best))
             if fit.log_flow_scale < best.log_flow_scale + CONTENDING
         ]
-        return self.finished(min([best, *self.finalists(self.rounds(rivals, (4,)))], key=_suspicion))
+        finalists += self.finalists(self.rounds(rivals, (4,)))
+        return self.finished(self.against(max(finalists, key=_log_odds), finalists))
 
     def step(self, poses: Sequence[Pose]) -> list[Fit]:
         """The least doubtful first."""
@@ -68,10 +77,19 @@ class HypothesisRefiner:
         contenders = [
             fit for fit in self._distinct(fits) if fit.log_flow_scale < fits[0].log_flow_scale + CONTENDING
         ]
-        return [aligned(self.photo, self.part.mesh, fit) for fit in contenders]
+        return [self.verified(fit) for fit in contenders]
+
+    def verified(self, fit: Fit) -> Fit:
+        """Aligned, and judged by itself."""
+        fit = aligned(self.photo, self.part.mesh, fit.thinned())
+        return (self.verifier or shipped_verifier()).verified(self.photo, self.part, fit)
+
+    def against(self, winner: Fit, finalists: Sequence[Fit]) -> Fit:
+        odds = [fit.log_odds for fit in finalists if not is_same_pose(self.part, winner.pose, fit.pose)]
+        return winner.rivalled(max(odds)) if odds else winner
 
     def finished(self, winner: Fit) -> Fit:
-        return sharpened(self.photo, self.part.mesh, winner).thinned()
+        return sharpened(self.photo, self.part.mesh, winner)
 
     def _followed(self, fit: Fit) -> Fit:
         """Until it comes to rest. The network is sure of a printed part while that still turns."""
@@ -96,7 +114,16 @@ class HypothesisRefiner:
         return kept
 
 
-def _tilted_away(fit: Fit) -> list[Pose]:
+def is_same_pose(part: Part, one: Pose, other: Pose) -> bool:
+    """As an answer. Depth does not count, since one photo hardly tells it."""
+    rotations, translations = part.symmetries.twins(one)
+    aside = np.linalg.norm(np.cross(translations, unit(other.t)), axis=1)
+    return bool(
+        ((angle_between(rotations, other.R) < RIVAL_DEG) & (aside < RIVAL_SHIFT * part.mesh.diameter)).any()
+    )
+
+
+def tilted_away(fit: Fit) -> list[Pose]:
     """A flat face looks nearly the same when it is tilted as far the other way."""
     seen = fit.pose.apply(fit.points)
     variances, axes = np.linalg.eigh(np.cov(seen.T))
@@ -113,5 +140,5 @@ def _by_log_flow_scale(fits: list[Fit]) -> list[Fit]:
     return sorted(fits, key=lambda fit: fit.log_flow_scale)
 
 
-def _suspicion(fit: Fit) -> float:
-    return fit.suspicion
+def _log_odds(fit: Fit) -> float:
+    return fit.log_odds

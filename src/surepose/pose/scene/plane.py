@@ -78,7 +78,7 @@ class Plane:
 
 def shared_plane(placed: Sequence[tuple[Mesh, Fit]]) -> Plane | None:
     """None unless enough parts are seen to rest on one."""
-    voters = sorted(placed, key=lambda each: each[1].suspicion)[:MOST_VOTERS]
+    voters = sorted(placed, key=lambda each: -each[1].log_odds)[:MOST_VOTERS]
     if len(voters) < LEAST_PARTS or not (plane := _likeliest(voters)):
         return None
     for _ in range(4):

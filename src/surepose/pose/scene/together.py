@@ -11,14 +11,14 @@ from surepose.geometry.poses import Array, Pose, nearest_rotation, unit
 from surepose.mesh.resting import resting_ups
 from surepose.mesh.symmetries import distinct_rotations
 from surepose.pose.presets import Preset
-from surepose.pose.refinement.fit import Fit
+from surepose.pose.refinement.fit import SURE, Fit
 from surepose.pose.refinement.hypotheses import HypothesisRefiner
+from surepose.pose.scene.claims import Claim, contested
 from surepose.pose.scene.plane import Plane, shared_plane
-from surepose.pose.verification.found import evidence, found_among, is_outdone
 
 SETTLED_FLOW_SCALE = -0.4  # a part that rests on the plane, and is this sure, gets no second attempt
 REACH_DEG = 22.0  # between a template and the rest that it stands for
-OFF_PLANE_PENALTY = 0.5  # in suspicion, for the height and for the tilt
+OFF_PLANE_PENALTY = 1.5  # in log odds, for the height and for the tilt
 SURVIVORS = (3, 2, 1)
 
 
@@ -36,35 +36,30 @@ class Attempt:
 def resolve_scene(
     attempts: Sequence[Attempt], preset: Preset, searched: bool, table: Collection[int] | None
 ) -> tuple[list[Fit], list[Fit]]:
-    """Each attempt's fit with only its own part known, and with all parts known. Losers lose their score.
+    """Each attempt's fit as if its part were the only one, and with all the parts together.
 
-    `table` names the parts that may show the table. With None, parts do not affect each other.
+    `table` names the parts that may show the table. With None, the parts do not affect each other at all.
     """
     alone = [each.fit for each in attempts]
-    for obj_id in {each.obj_id for each in attempts} if searched else ():
+    for obj_id in {each.obj_id for each in attempts}:
         own = [number for number, each in enumerate(attempts) if each.obj_id == obj_id]
-        refiner, fits = attempts[own[0]].refiner, [alone[number] for number in own]
-        found = found_among(fits, [evidence(refiner.photo, refiner.part, fit) for fit in fits])
-        for index in set(range(len(own))) - set(found):
-            alone[own[index]] = replace(fits[index], is_refuted=True)
+        for number, fit in zip(own, _contested([attempts[number] for number in own])):
+            alone[number] = fit
     if table is None:
         return alone, alone
-    sure = [(each, fit) for each, fit in zip(attempts, alone) if fit.score > 0.5]
-    together = [
-        replace(fit, is_refuted=True)
-        if searched and is_outdone(fit, [other for owner, other in sure if owner.obj_id != each.obj_id])
-        else fit
-        for each, fit in zip(attempts, alone)
-    ]
-    voters = [
-        (e.refiner.part.mesh, f) for e, f in zip(attempts, together) if f.score > 0.5 and e.obj_id in table
-    ]
-    if not (plane := shared_plane(voters)):
-        return alone, together
-    return alone, [
-        replace(_settled(plane, each, preset), is_refuted=fit.is_refuted)
+    together = _contested(attempts) if len({each.obj_id for each in attempts}) > 1 else alone
+    sure = [
+        (each.refiner.part.mesh, fit)
         for each, fit in zip(attempts, together)
+        if each.obj_id in table and fit.score >= SURE
     ]
+    if plane := shared_plane(sure):
+        together = _contested([replace(each, fit=_settled(plane, each, preset)) for each in attempts])
+    return alone, together
+
+
+def _contested(attempts: Sequence[Attempt]) -> list[Fit]:
+    return contested([Claim(each.refiner.photo, each.refiner.part, each.fit) for each in attempts])
 
 
 def _settled(plane: Plane, attempt: Attempt, preset: Preset) -> Fit:
@@ -77,7 +72,7 @@ def _settled(plane: Plane, attempt: Attempt, preset: Preset) -> Fit:
         fits = refiner.step(_resting_hypotheses(plane, attempt, preset.resting))
         fits = refiner.rounds(fits, SURVIVORS, lambda fit: plane.settled(mesh, fit, surely=True).pose)
         rivals = [best, *refiner.finalists(fits)]
-        best = min(rivals, key=lambda fit: fit.suspicion + OFF_PLANE_PENALTY * off_plane(fit).sum())
+        best = max(rivals, key=lambda fit: fit.log_odds - OFF_PLANE_PENALTY * off_plane(fit).sum())
         best = best if best is attempt.fit else refiner.finished(best)
     return plane.settled(mesh, best)
 

@@ -37,7 +37,7 @@ def _turned(*profile: tuple[float, float]) -> Manifold:
     return Manifold.revolve(CrossSection([profile]), SEGMENTS)
 
 
-def _printed(mesh: Mesh, seed: int) -> Mesh:
+def printed(mesh: Mesh, seed: int) -> Mesh:
     """Give each of the six sides its own patch of a label."""
     corners = mesh.vertices[mesh.faces]
     normals = area_vectors(corners)
@@ -89,12 +89,12 @@ def _pulley() -> tuple[Mesh, Symmetries]:
 
 
 def _carton() -> tuple[Mesh, Symmetries]:
-    return _printed(_mesh(_block(130, 90, 50)), 1), Symmetries()
+    return printed(_mesh(_block(130, 90, 50)), 1), Symmetries()
 
 
 def _bottle() -> tuple[Mesh, Symmetries]:
     profile = (0, 0), (34, 0), (36, 5), (36, 105), (30, 122), (14, 138), (14, 160), (0, 160)
-    return _printed(_mesh(_turned(*profile)), 2), Symmetries()
+    return printed(_mesh(_turned(*profile)), 2), Symmetries()
 
 
 PARTS: dict[str, Callable[[], tuple[Mesh, Symmetries]]] = {

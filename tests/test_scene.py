@@ -1,4 +1,4 @@
-"""Parts that share a table."""
+"""Parts that share a table, and fits that claim the same pixels."""
 
 from dataclasses import replace
 
@@ -14,11 +14,17 @@ from surepose.pose.presets import PRESETS
 from surepose.pose.refinement.fit import Fit
 from surepose.pose.refinement.hypotheses import HypothesisRefiner
 from surepose.pose.scene.plane import shared_plane
-from surepose.pose.scene.together import Attempt, confirmed, settled_together
+from surepose.pose.scene.together import Attempt, resolve_scene
 from surepose.render.synthetic.shapes import _block, _mesh, _rod
 
 UP, ORIGIN = unit(np.array([0.1, -0.7, -0.7])), np.array([0.0, 0, 900])
 PARTS = [made_up_part(name) for name in ("bracket", "clamp", "carton", "flange", "clamp", "plate")]
+FACING = Pose(Rotation.from_rotvec([0.5, 0.3, 0.4]).as_matrix(), np.array([30.0, -20, 600]))
+
+
+def part_of(solid):
+    mesh = _mesh(solid)
+    return replace(PARTS[0], mesh=mesh, low_poly=mesh, hull=mesh.hull)
 
 
 def on_table(part, place, rng, lift=0.0):
@@ -73,28 +79,70 @@ def attempt(obj_id, photo, part, start, ranking=None):
     return Attempt(obj_id, refiner, refiner.best_fit([start], PRESETS["fast"]), crop_camera, ranking)
 
 
+def scores(*attempts):
+    """Whether each is sure, alone and together."""
+    resolved = resolve_scene(attempts, PRESETS["default"], True, [each.obj_id for each in attempts])
+    return [[fit.score >= 0.5 for fit in fits] for fits in resolved]
+
+
+def with_odds(each, log_odds):
+    return replace(each, fit=replace(each.fit, log_odds=log_odds, rival_log_odds=-30.0))
+
+
 def test_the_table_rescues_a_part_that_failed_on_its_own():
     rng, parts = np.random.default_rng(2), PARTS[:4]
     truths = [on_table(part, n, rng) for n, part in enumerate(parts)]
     photo, ranking = photo_of(list(zip(parts, truths))), Rotation.random(400, rng).as_matrix()
     ranking[30] = Rotation.from_rotvec([0.2, 0, 0.1]).as_matrix() @ truths[0].R
-    attempts = {n: attempt(n, photo, part, truths[n], ranking) for n, part in enumerate(parts)}
+    attempts = [attempt(n, photo, part, truths[n], ranking) for n, part in enumerate(parts)]
     upset = Pose(Rotation.from_rotvec([1.0, 0.8, 0]).as_matrix() @ truths[0].R, truths[0].t)
     attempts[0] = replace(attempts[0], fit=attempt(0, photo, parts[0], upset).fit)
-    assert angle_between(attempts[0].fit.pose.R, truths[0].R) > 20
-    for each, truth in zip(settled_together(attempts, PRESETS["default"]).values(), truths):
-        assert angle_between(each.fit.pose.R, truth.R) < 2
-        assert each.fit.pose.t == pytest.approx(truth.t, abs=4)
+    alone, together = resolve_scene(attempts, PRESETS["default"], False, range(4))
+    assert angle_between(alone[0].pose.R, truths[0].R) > 20 and alone[0].score < 0.5
+    for fit, truth in zip(together, truths):
+        assert angle_between(fit.pose.R, truth.R) < 2 and fit.score > 0.5
+        assert fit.pose.t == pytest.approx(truth.t, abs=4)
 
 
-def test_a_part_is_not_found_on_the_side_of_one_that_fits_better(monkeypatch):
-    flange, plate = PARTS[3], PARTS[5]
-    shown = Pose(Rotation.from_rotvec([2.8, 0.3, 0]).as_matrix(), np.array([0.0, 0, 650]))
-    photo = photo_of([(flange, shown)])
-    attempts = {
-        0: attempt(1, photo, flange, shown),
-        1: attempt(2, photo, plate, Pose(shown.R, 1.4 * shown.t)),
-    }
-    monkeypatch.setattr("surepose.pose.found.MIN_EVIDENCE", -9)
-    assert [each.is_found for each in confirmed(attempts).values()] == [True, True]
-    assert [each.is_found for each in confirmed(attempts, attempts.values()).values()] == [True, False]
+def test_two_fits_of_one_copy_are_one_find_and_two_copies_are_two():
+    aside = Pose(FACING.R, FACING.t - np.array([150, 0, 0]))
+    photo = photo_of([(PARTS[1], FACING), (PARTS[1], aside)])
+    starts = FACING, Pose(FACING.R, FACING.t + np.array([3, -3, 25])), aside
+    alone, together = scores(*(attempt(1, photo, PARTS[1], start) for start in starts))
+    assert alone == together and alone in ([True, False, True], [False, True, True])
+
+
+@pytest.mark.parametrize("shown", [0, 1])
+def test_revisions_are_compared_where_they_differ(shown):
+    """Even where the wrong one, judged by itself, looks the better."""
+    plate = _block(130, 85, 6) - _rod(11).translate((36, 17, 0))
+    parts = [part_of(plate), part_of(plate - _rod(7).translate((-30, -10, 0)))]
+    photo = photo_of([(parts[shown], FACING)])
+    attempts = [with_odds(attempt(n, photo, part, FACING), 3 + (n != shown)) for n, part in enumerate(parts)]
+    assert scores(*attempts) == [[True, True], [shown == 0, shown == 1]]
+
+
+def test_revisions_that_differ_out_of_sight_are_both_unsure():
+    block = _block(100, 70, 30)
+    parts = [part_of(block), part_of(block - _rod(9, 20).translate((0, 0, 15)))]
+    photo = photo_of([(parts[0], FACING)])
+    attempts = [with_odds(attempt(n, photo, part, FACING), 4.0) for n, part in enumerate(parts)]
+    assert scores(*attempts) == [[True, True], [False, False]]
+
+
+def test_a_plate_is_not_found_on_the_side_of_a_block():
+    block, plate = part_of(_block(90, 60, 70)), part_of(_block(90, 60, 3))
+    pose = Pose(Rotation.from_rotvec([0.7, 0.4, 0]).as_matrix(), FACING.t)
+    photo, on_side = photo_of([(block, pose)]), pose @ Pose.shift(np.array([0, 0, -33.5]))
+    attempts = (
+        with_odds(attempt(1, photo, block, pose), 3.0),
+        with_odds(attempt(2, photo, plate, on_side), 4.0),
+    )
+    assert scores(*attempts) == [[True, True], [True, False]]
+
+
+def test_a_small_part_before_a_large_one_and_the_large_one_both_survive():
+    large, small = PARTS[2], part_of(_block(40, 30, 14) - _rod(6).translate((8, 3, 0)))
+    before = Pose(Rotation.from_rotvec([0.5, -0.4, 0.9]).as_matrix(), 0.85 * FACING.t)
+    photo = photo_of([(large, FACING), (small, before)])
+    assert scores(attempt(1, photo, large, FACING), attempt(2, photo, small, before))[1] == [True, True]

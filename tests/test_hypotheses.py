@@ -1,6 +1,4 @@
-"""Choosing among hypotheses, the edges' last correction, and what counts as a find."""
-
-from dataclasses import replace
+"""Choosing among hypotheses, and the edges' last correction."""
 
 import numpy as np
 import pytest
@@ -11,8 +9,6 @@ from surepose.geometry.poses import Pose, angle_between
 from surepose.pose.presets import PRESETS
 from surepose.pose.refinement.align import aligned
 from surepose.pose.refinement.hypotheses import HypothesisRefiner
-from surepose.pose.verification.found import MIN_EVIDENCE, evidence, found_among
-from surepose.render.synthetic.shapes import _block, _mesh
 
 FLIPS = [(1, -1, -1), (-1, 1, -1), (-1, -1, 1)]
 TILTED = Pose(Rotation.from_rotvec([0.6, 0.3, 0.4]).as_matrix(), np.array([50.0, -30, 750]))
@@ -51,21 +47,4 @@ def test_a_sharper_photo_gives_a_truer_pose():
 def test_a_plate_is_flipped_until_its_hole_is_in_place(flip):
     part = made_up_part("plate", FLIPS)
     fit = best_fit(photo_of([(part, TILTED)]), part, Pose(TILTED.R @ np.diag(flip), TILTED.t))
-    assert angle_between(fit.pose.R, TILTED.R) < 1
-
-
-def test_a_blank_card_with_a_plates_outline_is_not_a_plate():
-    part = made_up_part("plate")
-    card, facing = replace(part, mesh=_mesh(_block(130, 85, 0.1))), Pose(np.eye(3), TILTED.t)
-    photos = photo_of([(part, TILTED)]), photo_of([(card, facing)])
-    fits = [best_fit(photo, part, start) for photo, start in zip(photos, (TILTED, facing))]
-    real, blank = (evidence(photo, part, fit) for photo, fit in zip(photos, fits))
-    assert fits[1].log_flow_scale < 0  # the network alone is fooled
-    assert blank < MIN_EVIDENCE < real
-
-
-def test_two_fits_of_one_copy_are_one_find_and_two_copies_are_two():
-    part, aside = made_up_part("clamp"), Pose(TILTED.R, TILTED.t - np.array([150, 0, 0]))
-    photo = photo_of([(part, TILTED), (part, aside)])
-    fits = [best_fit(photo, part, start) for start in (TILTED, nudged(TILTED), aside)]
-    assert sorted(found_among(fits, [evidence(photo, part, fit) for fit in fits])) in ([0, 2], [1, 2])
+    assert angle_between(fit.pose.R, TILTED.R) < 1 and fit.score > 0.5

@@ -1,0 +1,48 @@
+"""Everything that is measured of a fit to judge it. None of it depends on the backbone."""
+
+import numpy as np
+
+from surepose.geometry.crops import Photo
+from surepose.geometry.poses import project
+from surepose.mesh.part import Part
+from surepose.pose.refinement.fit import Fit
+from surepose.pose.verification.comparison import compared, quantile
+from surepose.pose.verification.edge_cues import edge_cues
+from surepose.pose.verification.surface_cues import colour_cues, shading_cues, surplus_cues
+
+
+def measure_cues(photo: Photo, part: Part, fit: Fit) -> dict[str, float] | None:
+    """By name, for an aligned fit; None where the photo and the mesh cannot be compared."""
+    if not (pair := compared(photo, part.low_poly, fit.pose)):
+        return None
+    shading, misfit = shading_cues(pair)
+    return {
+        "zoom": np.log(pair.view.pixel),
+        "size": np.log(pair.size),
+        "share in photo": photo.holds(photo.camera.pixels(fit.pose.apply(fit.points))).mean(),
+        "agreement": fit.agreement,
+        "clutter": np.log(fit.clutter + 0.05),
+        **_flow_cues(part, fit),
+        **edge_cues(pair, misfit),
+        **shading,
+        **surplus_cues(pair),
+        **colour_cues(pair, part.mesh.has_colour),
+    }
+
+
+def _flow_cues(part: Part, fit: Fit) -> dict[str, float]:
+    """How sure the refiner is of its matches, and whether they agree on one rigid pose."""
+    scales = np.log(fit.spread).mean(1)
+    placed = project(fit.pose.apply(fit.points), fit.crop_camera.K @ fit.crop_camera.aim)
+    misses = np.linalg.norm(placed - fit.seen, axis=1)
+    turns = np.sqrt(np.abs(np.linalg.eigvalsh(fit.covariance[:3, :3]))) + 1e-9
+    return {
+        "log flow scale": fit.log_flow_scale,
+        "low flow scale": quantile(scales, 0.1),
+        "middle flow scale": quantile(scales, 0.5),
+        "high flow scale": quantile(scales, 0.9),
+        "flow miss": np.log(0.05 + quantile(misses, 0.5)),
+        "large flow miss": np.log(0.05 + quantile(misses, 0.9)),
+        "loosest turn": np.log(turns[2]),
+        "tightest turn": np.log(turns[0]),
+    }
