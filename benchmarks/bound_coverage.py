@@ -1,6 +1,8 @@
 """Coverage and bound sizes over many random splits of a finished run's photos.
 
 usage: python benchmarks/bound_coverage.py CONFIG [SPLITS]
+
+It takes the config's `confidence`, and every accepted detection as a sample.
 """
 
 import sys
@@ -12,9 +14,9 @@ import pandas as pd
 from finished_run import FinishedRun
 
 from surepose.evaluation.summaries import median_over_targets, visibility_bins
-from surepose.uncertainty.bounds import METHODS, bound, score
+from surepose.settings.estimation import METHODS
+from surepose.uncertainty.bounds import bound, expected_errors, score
 from surepose.uncertainty.conformal import quantile
-from surepose.uncertainty.pose_bound import error_scales
 
 EPSILONS = (0.05, 0.1, 0.2, 0.4)
 # A PURSE's bound must be solved for, so its size is taken from fewer splits.
@@ -27,7 +29,11 @@ class Scored:
     run: FinishedRun
 
     def thresholds(self, calibrating: pd.Series, method: str, epsilon: float) -> pd.Series:
-        by_object = self.table[calibrating].groupby("obj_id")[method].agg(quantile, epsilon)
+        by_object = (
+            self.table[calibrating]
+            .groupby("obj_id")[method]
+            .agg(quantile, epsilon, self.run.plan.settings.confidence)
+        )
         return self.table.obj_id.map(by_object).fillna(np.inf)
 
     def outcomes(self, calibration_photos: set[int]) -> pd.DataFrame:
@@ -45,10 +51,10 @@ class Scored:
 
     def median_bounds(self, calibration_photos: set[int], method: str, epsilon: float) -> list[float]:
         calibrating = self.table.photo.isin(calibration_photos)
-        scores = self.table[calibrating].groupby("obj_id")[method].agg(list)
+        table = self.table.assign(limit=self.thresholds(calibrating, method, epsilon))
         bounds = [
-            bound(self.run.parts[row.obj_id], row.seen, method, scores[row.obj_id], epsilon)
-            for row in self.table[~calibrating & np.isfinite(self.table.pose)].itertuples()
+            bound(self.run.parts[row.obj_id], row.seen, method, row.limit, epsilon)
+            for row in table[~calibrating & np.isfinite(table.pose) & np.isfinite(table.limit)].itertuples()
         ]
         targets = int((~self.run.targets.photo.isin(calibration_photos)).sum())
         given = [each for each in bounds if each.status == "ok"]
@@ -62,7 +68,7 @@ def scored(run: FinishedRun) -> Scored:
     rows = []
     for photo, obj_id, seen, truth in run.accepted():
         part = run.parts[obj_id]
-        scales = error_scales(part, seen.pose, seen.covariance, seen.log_flow_scale)
+        scales = expected_errors(part, seen)
         scores = {method: score(part, seen, method, truth) for method in METHODS}
         rows.append(
             {
@@ -98,6 +104,8 @@ def main(config: Path, count: int) -> None:
     by_object = per_split.groupby(level=[0, 1, 2])
     show(f"Mean coverage over {count} splits, by object", by_object.mean().unstack())
     show("Over all objects", outcomes.groupby(["method", "epsilon"]).covered.mean().unstack())
+    reaching = (per_split >= 1 - per_split.index.get_level_values("epsilon")).groupby(level=[0, 1, 2]).mean()
+    show("The share of splits whose test photos reach 1 - epsilon", reaching.unstack())
     margins = (by_object.mean() - (1 - by_object.mean().index.get_level_values("epsilon"))) / by_object.sem()
     print(f"\nThe worst mean lies {margins.min():+.1f} standard errors from 1 - epsilon.")
 

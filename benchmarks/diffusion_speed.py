@@ -11,21 +11,21 @@ import numpy as np
 import torch
 from diffusers import AutoencoderKL, UNet2DConditionModel
 
-from surepose.cache.store import Record, Store
+from surepose.cache.store import Store
 from surepose.features.devices import placement
 from surepose.features.diffusion import empty_prompt, tapped_layers
 from surepose.features.extractor import GPU_BATCH, Extractor
 from surepose.features.weights import model_folder
-from surepose.io.config import defaults
 from surepose.render.synthetic.close_ups import sample_pictures
+from surepose.settings.estimation import FeatureSettings
 
 
-def plain_loop(settings: Record) -> Callable[[np.ndarray], list[torch.Tensor]]:
+def plain_loop(settings: FeatureSettings) -> Callable[[np.ndarray], list[torch.Tensor]]:
     folder, device = model_folder(settings), placement()[0]
     vae = AutoencoderKL.from_pretrained(folder / "vae").to(device)
     unet = UNet2DConditionModel.from_pretrained(folder / "unet").to(device)
     prompt, feature_maps = empty_prompt(folder).to(device), []
-    for layer in tapped_layers(unet, settings["layers"]):
+    for layer in tapped_layers(unet, settings.layers):
         layer.register_forward_hook(lambda _layer, _inputs, output: feature_maps.append(output))
 
     @torch.no_grad()
@@ -49,10 +49,8 @@ def timed(
 
 
 def main(model: str | None = None, count: str = "64") -> None:
-    settings = defaults({"features": {"backbone": "stable_diffusion"} | ({"model": model} if model else {})})[
-        "features"
-    ]
-    images = np.array(sample_pictures(int(count), settings["size"]))
+    settings = FeatureSettings.checked({"backbone": "stable_diffusion"} | ({"model": model} if model else {}))
+    images = np.array(sample_pictures(int(count), settings.size))
     plain, expected = timed(plain_loop(settings), images, 1)
     ours, feature_maps = timed(
         Extractor(Store(), settings).raw_feature_maps,

@@ -11,11 +11,12 @@ import numpy as np
 from finished_run import FinishedRun
 
 from surepose import Estimator
-from surepose.calibration.drift import drift
+from surepose.calibration.drift import drift, far_outside, signals_of
 from surepose.geometry.crops import Photo
+from surepose.io.dataset import settings_of_entry
 from surepose.io.photos import open_photo
-from surepose.pose.appearance import image_signals, object_signals
-from surepose.stages.observed import observed_photos, signals_of
+from surepose.pose.records import Detection
+from surepose.stages.shards import final_outcomes
 
 SPLITS, SPOILT_SPLITS, SPOILT_PHOTOS = 1000, 100, 20
 DARKENING, BLUR_PX = 0.5, 1.5
@@ -24,25 +25,19 @@ DARKENING, BLUR_PX = 0.5, 1.5
 def main(config: Path) -> None:
     run = FinishedRun(config)
     names = {entry["obj_id"]: entry["name"] for entry in run.dataset.objects}
-    estimators = {
-        entry["obj_id"]: Estimator(entry["mesh"], entry["units"], symmetries=entry["symmetries"])
-        for entry in run.dataset.objects
-    }
-    shards = sorted(run.results.glob("work/photos/*/observations.h5"))
+    engine = Estimator(list(map(settings_of_entry, run.dataset.objects))).engine
     rng, ordinary, spoilt = np.random.default_rng(0), [], {}
     chosen = rng.permutation(len(run.dataset.photos))[:SPOILT_PHOTOS]
-    for place, (entry, (_, _, outcomes)) in enumerate(zip(run.dataset.photos, observed_photos(shards))):
-        photo = open_photo(entry)
-        ordinary.append(signals_of({"signals": image_signals(photo.image)}, outcomes, names))
+    for place, (entry, (_, outcomes)) in enumerate(zip(run.dataset.photos, final_outcomes(run.shards))):
+        ordinary.append(signals_of(outcomes, names))
         if place in chosen:
+            photo = open_photo(entry)
             image = (DARKENING * cv2.GaussianBlur(photo.image, (0, 0), BLUR_PX)).astype(np.uint8)
-            photo, spoilt[place] = Photo(image, photo.camera), image_signals(image)
-            for outcome in (each for each in outcomes if each.observation):
-                fits = estimators[outcome.obj_id].guesses(photo, tuple(outcome.box))
-                spoilt[place] |= object_signals(
-                    names[outcome.obj_id], [f.observed(photo.camera.K) for f in fits]
-                )
+            detections = [Detection(each.obj_id, each.box) for each in outcomes if each.box]
+            spoilt[place] = signals_of(engine.estimate(Photo(image, photo.camera), detections).final, names)
 
+    far = sum(bool(far_outside(ordinary[::2], each)) for each in ordinary[1::2])
+    print(f"one photo at a time: {far} of {len(ordinary[1::2])} ordinary ones were far outside the others")
     fired = 0
     for _ in range(SPLITS):
         calibrates = rng.random(len(ordinary)) < 0.5

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from surepose.cache.store import Store
+from surepose.calibration.bounder import bounders_of
+from surepose.calibration.file import CalibrationFile
+from surepose.evaluation.bound_checks import matched
 from surepose.geometry.poses import Pose
 from surepose.io.bop.truth import read_truth
 from surepose.io.documents import read_json
 from surepose.io.tables import read_table
-from surepose.pose.onboarding.parts import part_of
-from surepose.stages.calibrate import accepted_with_truth
-from surepose.stages.observed import observed_photos
 from surepose.stages.plan import Plan, load_config
+from surepose.stages.shards import final_outcomes
 from surepose.uncertainty.observation import Observation
 
 
@@ -21,9 +22,14 @@ class FinishedRun:
     def __init__(self, config: Path):
         self.plan = Plan(load_config([config], {}))
         self.results, self.dataset = Path(self.plan.results), self.plan.dataset
-        self.parts = {
-            entry["obj_id"]: part_of(Store(self.plan.store), entry) for entry in self.dataset.objects
-        }
+        calibration, settings = CalibrationFile.load(self.results / "calibration.json"), self.plan.settings
+        self.bounders = bounders_of(
+            calibration, self.dataset.objects, settings, settings.together, settings.store
+        )
+        self.parts = {obj_id: each.part for obj_id, each in self.bounders.items()}
+        self.shards = [
+            self.results / "work" / "photos" / shard / "observations.h5" for shard in self.plan.shards
+        ]
         self.places = {(photo["scene_id"], photo["im_id"]): n for n, photo in enumerate(self.dataset.photos)}
         self.targets = read_table(self.results / "tables" / "errors.csv")
         self.targets["photo"] = [self.places[ids] for ids in zip(self.targets.scene_id, self.targets.im_id)]
@@ -42,9 +48,7 @@ class FinishedRun:
 
     def accepted(self) -> Iterator[tuple[int, int, Observation, Pose | None]]:
         """Each accepted detection's photo, object, observation and true pose, if it has one."""
-        truth, limit = read_truth(self.dataset.labelled_scenes), self.plan.config["decline_below"]
-        shards = [self.results / "work" / "photos" / shard / "observations.h5" for shard in self.plan.shards]
-        for photo_id, _, outcomes in observed_photos(shards):
-            for obj_id, part in self.parts.items():
-                for _, seen, pose in accepted_with_truth(part, obj_id, outcomes, truth[photo_id], limit):
-                    yield self.places[photo_id], obj_id, seen, pose
+        truth = read_truth(self.dataset.labelled_scenes)
+        for ids, outcomes in final_outcomes(self.shards):
+            for outcome, seen, pose in matched(self.bounders, outcomes, truth[ids]):
+                yield self.places[ids], outcome.obj_id, seen, pose

@@ -36,7 +36,7 @@ def multiplied(run: FinishedRun, folder: Path, times: int) -> None:
             cv2.imwrite(str(own / "rgb" / f"{photo['im_id']:06d}.jpg"), noisy, [cv2.IMWRITE_JPEG_QUALITY, 98])
     lists = {
         "data/test_targets_bop19.json": root / "test_targets_bop19.json",
-        "boxes.json": run.plan.config["boxes"],
+        "boxes.json": run.plan.settings.boxes,
     }
     for name, source in lists.items():
         rows = [row for row in read_json(Path(source)) if row["scene_id"] == scene_id]

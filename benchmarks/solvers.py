@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from finished_run import FinishedRun
 
-from surepose.calibration.file import read_calibration
 from surepose.uncertainty.bounds import purse_of
 from surepose.uncertainty.branch_bound import worst_case
 from surepose.uncertainty.conformal import quantile
@@ -20,12 +19,11 @@ from surepose.uncertainty.sdp import worst_case_sdp
 
 def main(config: Path, count: int) -> None:
     run = FinishedRun(config)
-    calibration = read_calibration(run.results / "calibration.json")
     accepted, rows = list(run.accepted()), []
     for number, index in enumerate(np.random.default_rng(0).permutation(len(accepted))[:count]):
         _, obj_id, seen, _ = accepted[index]
         method, epsilon = ("purse_ball", "purse_ellipse")[number % 2], (0.1, 0.4)[number // 2 % 2]
-        threshold = quantile(calibration.objects[str(obj_id)].as_in_run().scores[method], epsilon)
+        threshold = quantile(run.bounders[obj_id].scores(method), epsilon)
         purse = purse_of(run.parts[obj_id], seen, method, threshold)
         if not number:
             worst_case(purse, seen.pose)  # loads the compiled code

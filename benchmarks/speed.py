@@ -23,10 +23,12 @@ from finished_run import FinishedRun
 from measured import SUREPOSE, Measured, measured, measured_run
 from speed_jobs import yardstick
 
+from surepose.cache.records import load_records
 from surepose.io.documents import read_json
 from surepose.io.files import write_json
 from surepose.io.photos import camera_of
 from surepose.render.synthetic.shapes import random_lump
+from surepose.stages.shards import Boxed
 
 JOBS = Path(__file__).with_name("speed_jobs.py")
 PHOTOS, SHARDS = 18, 2
@@ -34,9 +36,9 @@ VIEWS, TURNS = 162, 8
 Row = tuple[str, Measured, float | None]  # the work, its cost, and its target in F
 
 
-def job(name: str, *flags: str, store: Path | None = None, **settings: Any) -> Measured:
-    variables = {"SUREPOSE_STORE": store} if store else {}
-    result = measured(sys.executable, JOBS, name, json.dumps(settings), *flags, **variables)
+def job(name: str, store: Path | None = None, float32: bool = False, **settings: Any) -> Measured:
+    variables = ({"SUREPOSE_STORE": store} if store else {}) | ({"SUREPOSE_FLOAT32": 1} if float32 else {})
+    result = measured(sys.executable, JOBS, name, json.dumps(settings), **variables)
     return result._replace(seconds=float(result.printed.split()[-1]))
 
 
@@ -55,7 +57,9 @@ def untuned_photos(run: FinishedRun) -> list[dict[str, Any]]:
 def through_api(run: FinishedRun, photos: list[dict[str, Any]]) -> Iterator[Row]:
     def parts(**settings: Any) -> dict[str, Any]:
         return {
-            name: {"mesh": each["mesh"], "units": "mm", **settings} for name, each in run.plan.objects.items()
+            "mesh": [{"mesh": each["mesh"], "name": name} for name, each in run.plan.objects.items()],
+            "units": "mm",
+            **settings,
         }
 
     calibrated, name = (
@@ -63,7 +67,7 @@ def through_api(run: FinishedRun, photos: list[dict[str, Any]]) -> Iterator[Row]
         "API: pose and bound from a box",
     )
     yield name, job("poses", parts=calibrated, photos=photos), 0.5
-    yield f"{name}, without bfloat16", job("poses", "float32", parts=calibrated, photos=photos[::2]), 0.5
+    yield f"{name}, without bfloat16", job("poses", float32=True, parts=calibrated, photos=photos[::2]), 0.5
     yield (
         f"{name}, in a photo six times as wide",
         job("poses", parts=calibrated, photos=photos[::3], zoom=6),
@@ -77,9 +81,9 @@ def through_api(run: FinishedRun, photos: list[dict[str, Any]]) -> Iterator[Row]
         0.25,
     )
     unboxed = [photo | {"boxes": None} for photo in photos[::4]]
-    first = dict(list(parts().items())[:1])
+    first = parts() | {"mesh": parts()["mesh"][:1]}
     yield "API: finding and posing 1 part in a photo", job("poses", parts=first, photos=unboxed), None
-    yield f"API: finding and posing {len(parts())} parts", job("poses", parts=parts(), photos=unboxed), None
+    yield f"API: finding and posing {len(run.parts)} parts", job("poses", parts=parts(), photos=unboxed), None
 
 
 def through_command(run: FinishedRun, photo: dict[str, Any], folder: Path) -> Iterator[Row]:
@@ -124,16 +128,16 @@ def through_rules(run: FinishedRun, photos: list[dict[str, Any]], folder: Path, 
             "dataset": {"bop": str(root), "targets": str(folder / "targets.json")},
         }
 
-    boxed = of_photos(photos, str(Path(run.plan.config["boxes"]).resolve()))
+    boxed = of_photos(photos, str(Path(run.plan.settings.boxes).resolve()))
     result, poses = measured_run(folder, boxed, "poses"), pd.read_csv(results / "poses.csv")
     each = poses.groupby(["scene_id", "im_id"]).time.first().sum() / len(poses) / jobs
     yield f"{rules}: pose from a box, with the shared table", result._replace(seconds=each), 0.5
     if jobs == 1:
         yield "Rules: nothing to do", measured_run(folder, boxed, "poses"), 10
-    shards = [f"results/speed/work/photos/{number:04d}/boxes.json" for number in range(jobs)]
+    shards = [f"results/speed/work/photos/{number:04d}/boxes.h5" for number in range(jobs)]
     result = measured_run(folder, of_photos(photos[::2], "detect"), *shards)
     # A job's first photo also loads the networks.
-    times = [photo["seconds"] for shard in shards for photo in list(read_json(folder / shard).values())[1:]]
+    times = [photo.seconds for shard in shards for photo in list(load_records([folder / shard], Boxed))[1:]]
     yield f"{rules}: detecting {len(run.parts)} parts", result._replace(seconds=np.mean(times) / jobs), 5
 
 

@@ -40,14 +40,19 @@ def poses(parts: dict[str, Any], photos: list[dict[str, Any]], zoom: int = 1, me
     from surepose import Estimator, load_photo
     from surepose.geometry.crops import resizing
 
-    estimators = {name: Estimator(**settings) for name, settings in parts.items()}
+    together = Estimator(**parts)
+    alone = {
+        each["name"]: Estimator(**parts | {"mesh": each}) for each in parts["mesh"] if photos[0]["boxes"]
+    }
     times = []
     for each in photos:
         image = cv2.resize(cv2.imread(each["path"])[..., ::-1], None, None, zoom, zoom, cv2.INTER_CUBIC)
         photo, boxes = load_photo(image, resizing(zoom) @ each["K"]), each.get("boxes")
         started = time.perf_counter()
-        for name, box in boxes or [(name, None) for name in parts]:
-            estimators[name].estimate(photo, box and np.multiply(box, zoom), method=method)
+        for name, box in boxes or []:
+            alone[name].estimate(photo, np.multiply(box, zoom), method=method)
+        if not boxes:
+            together.estimate(photo, method=method)
         times.append((time.perf_counter() - started, len(boxes or [None])))
     seconds, count = np.sum(times[1:], 0)
     return seconds / count
@@ -75,8 +80,4 @@ def plain_cycles(mesh: str) -> float:
 
 
 if __name__ == "__main__":
-    if sys.argv[3:] == ["float32"]:
-        import torch
-
-        torch.cpu._is_avx512_bf16_supported = lambda: False
     print(globals()[sys.argv[1]](**json.loads(sys.argv[2])))

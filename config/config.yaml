@@ -3,7 +3,7 @@ name: demo
 dataset:
   made_up:
     parts: [bracket, carton, pulley]
-    photos: 40
+    photos: 60  # half of them calibrate, and a bound needs 22
 boxes: gt
 epsilon: [0.1, 0.4]
 templates:

@@ -3,7 +3,7 @@ name: diffusion
 dataset:
   made_up:
     parts: [bracket, carton, pulley]
-    photos: 40
+    photos: 60
 boxes: gt
 epsilon: [0.1, 0.4]
 templates: {views: coarse_sphere}

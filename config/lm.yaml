@@ -11,6 +11,7 @@ dataset:
     archives: [lm_base.zip, lm_models.zip, lm_test_all.zip]
 boxes: gt
 epsilon: [0.1, 0.4]
+confidence: none  # the papers' promise, an average over calibration sets
 shard_size: 200
 templates: {views: hemisphere, turns: 1}
 features: {backbone: stable_diffusion}

@@ -7,3 +7,4 @@ dataset:
     archives: [lmo_base.zip, lmo_models.zip, lmo_test_bop19.zip]
 boxes: detect
 epsilon: [0.1, 0.4]
+confidence: none  # the papers' promise, an average over calibration sets

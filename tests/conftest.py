@@ -42,12 +42,12 @@ def run_workflow(folder, config, *arguments, check=True, environment=None):
     return done.stdout
 
 
-SMALL_RUN = {
+FEW_TEMPLATES = {"templates": {"views": "coarse_sphere", "turns": 4}}
+SMALL_RUN = FEW_TEMPLATES | {
     "name": "small",
     "dataset": {"bop": "scenes"},
     "boxes": "gt",
     "epsilon": [0.05, 0.4],
-    "templates": {"views": "coarse_sphere"},
     "tolerance": {"rotation_deg": 5, "translation_mm": 15},
 }
 

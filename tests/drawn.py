@@ -2,20 +2,38 @@
 
 import cv2
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from surepose.geometry.cameras import Camera
-from surepose.geometry.crops import Photo, resizing
+from surepose.geometry.crops import Photo, aim_at, resizing
+from surepose.geometry.poses import Pose, unit
 from surepose.mesh.part import Part
+from surepose.mesh.resting import resting_ups
 from surepose.render.raster import Light, draw
 from surepose.render.synthetic.patterns import clutter_picture
 from surepose.render.synthetic.scenes import SIZE, K
 from surepose.render.synthetic.shapes import PARTS
+from surepose.uncertainty.observation import Observation
+
+UP, ORIGIN = unit(np.array([0.1, -0.7, -0.7])), np.array([0.0, 0, 900])  # of a table
 
 
 def made_up_part(name, flips=()):
     mesh, symmetries = PARTS[name]()
     near = np.array([np.diag([*signs, 1.0]) for signs in flips]).reshape(-1, 4, 4)
     return Part("", mesh, mesh, "", "", np.zeros(3), mesh.hull, symmetries, near, "", np.zeros(3))
+
+
+def made_up_observation(pose, score=1.0):
+    covariance = np.diag([0.01, 0.01, 0.01, 0.5, 0.5, 4]) ** 2
+    return Observation(pose=pose, score=score, covariance=covariance, log_flow_scale=0.0, K=K)
+
+
+def on_table(part, place, rng, lift=0.0):
+    rest = rng.choice(resting_ups(part.mesh))
+    spin = Rotation.from_rotvec(UP * rng.uniform(0, 2 * np.pi)) * Rotation.align_vectors(UP, rest)[0]
+    R, sideways = spin.as_matrix(), 170 * np.array([place % 3 - 1, place // 3 - 0.5]) @ aim_at(UP)[:2]
+    return Pose(R, ORIGIN + sideways + UP * (lift - (part.hull @ R.T @ UP).min()))
 
 
 def photo_of(placed, seed=0, zoom=1):

@@ -9,7 +9,7 @@ from snakemake.cli import parse_config
 
 from surepose.errors import InputError
 from surepose.io.bop.download import download_dataset
-from surepose.io.config import completed
+from surepose.settings.run import RunSettings
 from surepose.stages.plan import load_config
 from surepose.stages.split import draw
 
@@ -20,18 +20,20 @@ MINIMAL = {"name": "run", "dataset": {"bop": "somewhere"}}
     "path", [*ROOT.glob("config/*.yaml"), *ROOT.glob("benchmarks/*.yaml")], ids=lambda p: p.name
 )
 def test_shipped_configs_are_valid(path):
-    assert load_config([path], {})["preset"] == "default"
+    assert load_config([path], {}).preset == "default"
 
 
 @pytest.mark.parametrize(
     ("change", "named"),
     [
         ({"epsilon": [0.1, 1.5]}, r"`epsilon\[1\]`"),
-        ({"epsilon": float("nan")}, "`epsilon`"),
+        ({"epsilon": float("nan")}, "`epsilon"),
         ({"preset": "quick"}, "`preset`"),
         ({"name": "../elsewhere"}, "`name`"),
         ({"templates": {"turn": 4}}, "`templates.turn` is unknown. Did you mean `turns`"),
-        ({"templates": {"turns": 4.0}}, "`templates.turns`"),
+        ({"templates": {"turns": 4.5}}, "`templates.turns`"),
+        ({"templates": {"turns": True}}, "`templates.turns`"),
+        ({"tolerance": {}}, "`tolerance`"),
         ({"features": {"size": 200}}, "`features.size`"),
         ({"dataset": {"bopp": "x"}}, "`dataset.bopp` is unknown. Did you mean `bop`"),
         ({"dataset": {"bop": "x", "camera": "y"}}, "`dataset.camera` is unknown"),
@@ -40,24 +42,37 @@ def test_shipped_configs_are_valid(path):
 )
 def test_bad_settings_are_refused_by_name(change, named):
     with pytest.raises(InputError, match=named):
-        completed(MINIMAL | change)
+        RunSettings.checked(MINIMAL | change)
 
 
 def test_the_demo_does_not_leak_into_a_run(tmp_path):
     (tmp_path / "mine.yaml").write_text("name: mine\ndataset: {bop: data}\n")
     mine, demo = load_config([tmp_path / "mine.yaml"], {}), load_config([], {"epsilon": ["0.2"]})
-    assert (mine["templates"]["views"], mine["aggregator"]["kind"]) == ("sphere", "none")
-    assert (demo["name"], demo["epsilon"]) == ("demo", [0.2])
+    assert (mine.templates.views, mine.aggregator.kind) == ("sphere", "none")
+    assert (demo.name, demo.epsilon) == ("demo", [0.2])
 
 
-def test_a_switch_may_be_set_on_the_command_line():
-    assert load_config([], parse_config(["together=false"]))["together"] is False
+def test_text_from_the_command_line_takes_each_keys_own_type():
+    words = [
+        "together=false",
+        "name=true",
+        "confidence=none",
+        "epsilon=[0.2, 1e-2]",
+        "features={megabytes: 1}",
+    ]
+    settings = load_config([], parse_config(words))
+    assert (settings.together, settings.name, settings.confidence) == (False, "true", None)
+    assert settings.epsilon == [0.2, 0.01] and repr(settings.features.megabytes) == "1"
+    assert load_config([], parse_config(["name=2024"])).name == "2024"
+    assert load_config([], {}).confidence == 0.9
 
 
 def test_paths_may_start_beside_the_config_file(tmp_path):
     (tmp_path / "photos of mine").mkdir()
-    config = completed({"name": "a", "dataset": {"bop": "photos of mine"}, "boxes": "GT"}, tmp_path)
-    assert (config["dataset"]["bop"], config["boxes"]) == (str(tmp_path / "photos of mine"), "gt")
+    config = RunSettings.checked(
+        {"name": "a", "dataset": {"bop": "photos of mine"}, "boxes": "GT"}, folder=tmp_path
+    )
+    assert (config.dataset.bop, config.boxes) == (str(tmp_path / "photos of mine"), "gt")
 
 
 def test_the_split_is_even_and_follows_its_seed():

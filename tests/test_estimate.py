@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 import trimesh
 import yaml
-from conftest import ROOT, run_workflow
+from conftest import FEW_TEMPLATES, ROOT, run_workflow
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
@@ -26,8 +26,6 @@ from surepose.io.meshes.read import read_mesh
 from surepose.io.tables import pose_from_cells
 from surepose.render.synthetic.scenes import SIZE, K, Scenes
 from surepose.render.synthetic.shapes import PARTS
-
-FEW_TEMPLATES = {"templates": {"views": "coarse_sphere"}}
 
 
 @pytest.fixture
@@ -89,6 +87,46 @@ def test_the_command_gives_the_workflows_pose_and_bound(small_run, scenes, calib
     assert Rotation.from_quat(found["quaternion_xyzw"]).as_matrix() == pytest.approx(np.array(found["R"]))
     assert "With probability 0.6, within" in estimate(capsys, *words, "--overlay", tmp_path / "seen.png")
     assert (np.array(Image.open(tmp_path / "seen.png")) != np.array(Image.open(words[1]))).any()
+    assert "With probability" in estimate(capsys, *words, "--overlay", tmp_path / "seen.png")
+    other = shutil.copy(words[1], tmp_path / "another photo.png")
+    assert "would overwrite" in estimate(capsys, *words, "--overlay", other)
+    assert other.read_bytes() == words[1].read_bytes()
+
+
+def test_every_setting_takes_effect_or_is_refused(scenes, calibration, clear_view, capsys, tmp_path):
+    (path, instances), pulley = clear_view, scenes / "models/obj_000002.ply"
+    photo, box = load_photo(path, K), instances[1].box
+
+    def first(**settings):
+        return Estimator(pulley, "mm", calibration=calibration, **settings).estimate(photo, box)[0]
+
+    assert "epsilon 0.01 at confidence 0.9 needs 230" in first(epsilon=0.01).message
+    assert "epsilon 0.01 needs 99" in first(epsilon=0.01, confidence="none").message
+    found = first(epsilon=[0.5, 0.4], methods=["purse_ball", "pose"], tolerance={"rotation_deg": 1e-3})
+    assert (found.bound.method, found.bound.epsilon, found.within_tolerance) == ("purse_ball", 0.4, False)
+    assert len(found.bounds) == 4
+    with pytest.raises(InputError, match="`shard_size` is a setting of `surepose run`"):
+        first(shard_size=3)
+
+    settings = {
+        "name": "mine",
+        "calibration": str(calibration),
+        "epsilon": 0.4,
+        "tolerance": {"depth_mm": 1e-3},
+    }
+    (tmp_path / "settings.yaml").write_text(yaml.safe_dump(settings))
+    words = [pulley, path, "--camera", scenes / "camera.json", "--units", "mm", "--json"]
+    words += ["--box", ",".join(map(str, box)), "--config", tmp_path / "settings.yaml"]
+    (strict,), (lax,) = estimate(capsys, *words), estimate(capsys, *words, "--tolerance", "20,50")
+    assert (strict["part"], strict["status"], strict["bound"]["epsilon"]) == ("obj_000002", "ok", 0.4)
+    assert (strict["within_tolerance"], lax["within_tolerance"]) == (False, True)
+
+
+def test_a_photo_does_not_change_with_the_callers_buffer():
+    buffer, matrix = np.full((480, 640, 3), 7, np.uint8), K.copy()
+    photo = load_photo(buffer, matrix)
+    buffer[:], matrix[:] = 0, 0
+    assert (photo.image == 7).all() and np.array_equal(photo.camera.K, K)
 
 
 def test_every_copy_is_found_and_an_absent_part_is_not(scenes, clear_view):
@@ -169,6 +207,9 @@ def test_a_calibration_is_refused_when_what_made_it_changed(scenes, calibration,
             pulley, "mm", calibration=calibration, symmetries="none"
         ),
         "the point of object 2": lambda: Estimator(pulley, "mm", calibration=calibration, point=(0, 0, 30)),
+        "fx was 620 and is now 626": lambda: Estimator(pulley, "mm", calibration=calibration).estimate(
+            load_photo(clear_view[0], K * [[1.01], [1], [1]]), clear_view[1][1].box
+        ),
         "box source was gt and is now detect": lambda: Estimator(
             pulley, "mm", calibration=calibration
         ).estimate(photo),
@@ -191,7 +232,7 @@ def test_a_calibration_is_refused_when_what_made_it_changed(scenes, calibration,
         ([], "does not state its unit"),
         (["--units", "m"], r"mm across with `units` m"),
         (["--units", "mm", "--box", "-90,5,40,40"], "outside the photo"),
-        (["--units", "mm", "--epsilon", "10"], "between 0 and 1"),
+        (["--units", "mm", "--epsilon", "10"], "epsilon.*less than 1"),
         (["--units", "mm", "--calibration", "absent.json"], "absent.json: no such file"),
     ],
 )
@@ -209,9 +250,10 @@ def test_a_project_from_init_runs_without_boxes_or_labels(scenes, clear_view, tm
         shutil.copy(path, project / "meshes")
     shutil.copy(clear_view[0], project / "photos" / "=première vue.png")
     (project / "photos" / "broken.jpg").write_text("not a photo")
+    (project / "photos" / "left out.heic").touch()
     shutil.copy(scenes / "camera.json", project / "camera.yaml")
     config = yaml.safe_load((project / "config.yaml").read_text().replace("# units", "units")) | FEW_TEMPLATES
-    run_workflow(project, config)
+    assert "left out.heic" in run_workflow(project, config, "poses", "bounds")
     rows = pd.read_csv(project / "results/my_parts/detections.csv")
     assert list(zip(rows.photo, rows.status)) == [
         *[("'=première vue.png", "ok")] * 2,

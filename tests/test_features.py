@@ -22,12 +22,12 @@ from surepose.features.imagenet import MEAN, STD
 from surepose.features.reduction import channels_within
 from surepose.features.similarity import TemplateMaps
 from surepose.features.weights import model_folder
-from surepose.io.config import defaults
 from surepose.pose.detection.voting import feature_pyramid
 from surepose.pose.onboarding.objectness import ObjectnessHead
 from surepose.pose.refinement.flownet import FlowNet, shipped_network
 from surepose.pose.shipped import REFINER_WEIGHTS
 from surepose.render.synthetic.close_ups import sample_pictures
+from surepose.settings.estimation import FeatureSettings
 from surepose.threads import serial_numpy
 
 DOWN = [(320, 64)] * 2 + [(640, 32)] * 2 + [(1280, 16)] * 2 + [(1280, 8)] * 2
@@ -36,7 +36,7 @@ DIFFUSION_SHAPES = [(channels, side, side) for channels, side in DOWN + UP]
 
 
 def extractor_of(store=None, **features):
-    return Extractor(Store(store), defaults({"features": features})["features"])
+    return Extractor(Store(store), FeatureSettings.checked(features))
 
 
 def agreement(ours, theirs):
@@ -99,6 +99,12 @@ def test_the_cache_follows_the_weights_content_and_the_settings(tmp_path):
         file.seek(-1, 2)
         file.write(b"?")
     assert extractor_of(model=str(folder)).key != original.key
+
+
+def test_the_cache_follows_the_number_format(monkeypatch):
+    original = extractor_of()
+    monkeypatch.setattr(extractor_module, "number_format", lambda: "another")
+    assert extractor_of().key != original.key and extractor_of().identity == original.identity
 
 
 def test_the_full_unet_has_the_papers_twenty_feature_maps():

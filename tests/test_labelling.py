@@ -8,17 +8,18 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from conftest import FEW_TEMPLATES
 from PIL import Image
 
-from surepose import Estimator, InputError, Pose
+from surepose import Calibration, Estimator, InputError, Pose
 from surepose.cache.store import Store
 from surepose.cli import main
 from surepose.geometry.board import BOARDS, PAPERS
 from surepose.geometry.crops import Photo
 from surepose.geometry.poses import angle_between, unit
-from surepose.io.bop.labels import read_label_precision
+from surepose.io.bop.labels import precision_in
 from surepose.io.bop.truth import read_truth
-from surepose.io.config import completed, read_settings
+from surepose.io.config import read_settings
 from surepose.io.dataset import list_dataset
 from surepose.io.photos import camera_of
 from surepose.labelling.cameras import calibrate_lens
@@ -35,6 +36,7 @@ from surepose.render.synthetic.board_scenes import (
     resting_pose,
 )
 from surepose.render.synthetic.shapes import PARTS
+from surepose.settings.run import RunSettings
 
 OVERSIZE = 1.03
 
@@ -46,7 +48,7 @@ def session(small_run, tmp_path_factory):
     for path in (small_run / "scenes" / "models").glob("obj_000001.*"):
         shutil.copy(path, folder)
     (folder / "obj_000001.ply").rename(folder / "my carton.ply")
-    (folder / "settings.yaml").write_text("templates: {views: coarse_sphere}\n")
+    (folder / "settings.yaml").write_text(json.dumps(FEW_TEMPLATES))
     (folder / "camera.json").write_text(json.dumps({"K": CAMERA.K.tolist(), "D": CAMERA.distortion.tolist()}))
     (photos := folder / "photos é").mkdir()
     mesh = PARTS["carton"]()[0].moved(Pose.shift(np.zeros(3)), OVERSIZE)
@@ -85,18 +87,23 @@ def test_photos_of_the_board_become_a_dataset_to_calibrate_on(session, capsys):
     assert "broken.jpg: is not a readable image" in printed.err
     assert float(re.search(r"it is ([\d.]+)% larger", printed.err)[1]) == pytest.approx(3, abs=0.3)
 
-    config = completed(read_settings(out / "config.yaml"))
-    assert config["templates"]["views"] == "coarse_sphere"
-    dataset = list_dataset(config["dataset"] | {"views": {"count": 2}})
-    labels, stated = read_truth(dataset.labelled_scenes), read_label_precision(out / "labels.json")[1]
+    config = RunSettings.checked(read_settings(out / "config.yaml"), {"dataset": {"views": {"count": 2}}})
+    assert config.templates.views == "coarse_sphere"
+    dataset = list_dataset(config.dataset)
+    labels, stated = read_truth(dataset.labelled_scenes), precision_in(out)[1]
     assert len(labels) == 8 and len(dataset.groups) == 4
     for (made,), truth in zip(labels.values(), truths):
         assert angle_between(made.pose.R, truth.R) < min(0.5, stated.rotation_deg)
         assert np.linalg.norm(made.pose.t - truth.t) < min(1, stated.translation_mm)
     assert camera_of(dataset.photos[0]).distortion == pytest.approx(CAMERA.distortion)
-    own = Estimator(folder / "my carton.ply", "mm", templates={"views": "coarse_sphere"}).part
+    own = Estimator(folder / "my carton.ply", "mm", **FEW_TEMPLATES).part
     assert part_of(Store(), dataset.objects[0]).source_digest == own.source_digest
     assert Image.open(out / "contact_sheet.jpg").size == (1800, 672)
+
+    made = folder / "calibration.json"
+    assert main(["calibrate", str(out), "--out", str(made), "--boxes", "gt", "--epsilon", "0.3"]) == 0
+    assert "found 8 of 8 times, with 0 false finds; 8 distinct views" in capsys.readouterr().out
+    assert Calibration.load(made).objects["1"].labels == stated
 
     assert label(folder, "--out", out) == 1
     assert "exists and is not an empty folder" in capsys.readouterr().err
@@ -107,7 +114,7 @@ def test_photos_of_the_board_become_a_dataset_to_calibrate_on(session, capsys):
 
 def test_a_photo_is_not_left_out_for_being_hard(session):
     folder, truths = session
-    part = Estimator(folder / "my carton.ply", "mm", templates={"views": "coarse_sphere"}).part
+    part = Estimator(folder / "my carton.ply", "mm", **FEW_TEMPLATES).part
     image, label = (
         np.array(Image.open(folder / "photos é" / "0.jpg")),
         Pose(truths[0].R, truths[0].t / OVERSIZE),

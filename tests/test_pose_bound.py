@@ -10,6 +10,7 @@ from surepose.geometry.poses import Pose
 from surepose.mesh.part import Part
 from surepose.render.synthetic.shapes import PARTS
 from surepose.uncertainty.bounds import bound, match_to_truth, score
+from surepose.uncertainty.conformal import quantile
 from surepose.uncertainty.observation import Observation
 from surepose.uncertainty.pose_bound import twin_errors
 
@@ -46,7 +47,9 @@ def test_all_limits_hold_together_as_often_as_promised(name, point):
     held = []
     for index, (seen, truth) in enumerate(cases * 2):
         others = rng.choice(np.delete(scores, index % 600), 19, replace=False)
-        held.append(bound(part, seen, "pose", others, 0.1).holds(twin_errors(part, seen.pose, truth)))
+        held.append(
+            bound(part, seen, "pose", quantile(others, 0.1), 0.1).holds(twin_errors(part, seen.pose, truth))
+        )
     assert 0.87 < np.mean(held) < 0.93
 
 
@@ -69,19 +72,9 @@ def test_a_second_detection_of_one_instance_is_false():
     assert score(part, double, "pose", None) == np.inf
 
 
-def test_too_few_or_too_many_false_samples_give_no_number():
-    part = part_named("bracket")
-    seen, _ = simulated(part, np.random.default_rng(3))
-    few, false = (
-        bound(part, seen, "pose", [1.0] * 8, 0.1),
-        bound(part, seen, "pose", [1.0] * 18 + [np.inf] * 2, 0.1),
-    )
-    assert (few.status, few.rotation_deg, false.status, false.rotation_deg) == (
-        "too_few_samples",
-        None,
-        "unbounded",
-        None,
-    )
-    assert "8 calibration samples were given" in few.message and "needs 9" in few.message
-    assert "needs 29" in bound(part, seen, "pose", [1.0] * 20, 0.1, confidence=0.95).message
-    assert not few.meets({"rotation_deg": 180})
+def test_a_detection_far_from_its_label_is_false_and_leaves_it_to_a_near_one():
+    part, rng = part_named("bracket"), np.random.default_rng(3)
+    seen, truth = simulated(part, rng)
+    elsewhere = replace(seen, pose=Pose.shift(np.array([150.0, 0, 0])) @ seen.pose, score=2.0)
+    flipped = replace(seen, pose=seen.pose @ Pose(np.diag([1.0, -1, -1]), np.zeros(3)))
+    assert match_to_truth(part, [elsewhere, flipped], [truth]) == [None, truth]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from surepose.errors import InputError
-from surepose.io.bop.detections import Detection, read_detections
+from surepose.io.bop.detections import ScoredBox, read_detections
 from surepose.io.documents import read_document, read_json, read_yaml
 from surepose.io.keypoints import read_model_keypoints
 
@@ -61,7 +61,7 @@ def test_detections_are_sorted_and_useless_boxes_kept(tmp_path):
         RECORD | {"bbox": [-1, -1, -1, -1]},
         RECORD | {"score": 0.9, "image_id": "000003", "bbox": [1, 2, 3, 4]},
     ]
-    expected = [Detection(5, 0.9, (1, 2, 3, 4)), Detection(5, 0.5, (-1, -1, -1, -1))]
+    expected = [ScoredBox(5, 0.9, (1, 2, 3, 4)), ScoredBox(5, 0.5, (-1, -1, -1, -1))]
     assert read_detections(saved(tmp_path, records)) == {(2, 3): expected}
 
 

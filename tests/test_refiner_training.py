@@ -7,6 +7,7 @@ from safetensors.torch import load_file
 
 from surepose.cache.store import Store
 from surepose.pose.refinement.flownet import inference_network, shipped_network
+from surepose.settings.run import RefinerTraining
 from surepose.training import loop, refiner
 from surepose.training.flow_batches import random_batch
 
@@ -28,11 +29,13 @@ def test_the_shipped_weights_know_the_flow_of_the_rules_samples_and_its_spread()
 
 def test_a_killed_run_resumes_and_the_rule_writes_the_same_weights(tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    whole, curve = refiner.train_from_nothing(Store(tmp_path / "undisturbed"), TINY, workers=1)
+    whole, curve = refiner.train_from_nothing(
+        Store(tmp_path / "undisturbed"), RefinerTraining(**TINY), workers=1
+    )
     lives = iter(range(3))
     monkeypatch.setattr(refiner, "random_batch", lambda *given: (next(lives), random_batch(*given))[1])
     with pytest.raises(StopIteration):
-        refiner.train_from_nothing(Store(tmp_path / "store"), TINY, workers=1)
+        refiner.train_from_nothing(Store(tmp_path / "store"), RefinerTraining(**TINY), workers=1)
 
     config = {"name": "r", "dataset": {"bop": "absent"}, "store": "store", "refiner_training": TINY}
     run_workflow(tmp_path, config, "refiner")

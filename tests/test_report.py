@@ -29,6 +29,7 @@ from surepose.report.panels import SIDE, sets_path
 from surepose.report.published import LMO_DIAMETERS, LMO_K, is_lmo
 from surepose.report.selection import MOST_CARDS, capped
 from surepose.report.timing import time_per_stage
+from surepose.settings.estimation import BoundSettings
 from surepose.stages.plan import Plan, load_config
 from surepose.stages.report import write_report
 from surepose.uncertainty.conformal import coverage_range, quantile
@@ -199,12 +200,13 @@ def test_a_run_without_detections_gets_a_page(unlabelled, tmp_path):
         calibration=unlabelled / "calibration.json",
         split=unlabelled / "split.csv",
         page=tmp_path / "report.html",
-        logs=str(tmp_path),
+        logs=tmp_path,
         objects=plan.dataset.objects,
         shards=list(plan.shards.values()),
         labels={},
-        config=plan.config,
-        store=plan.store,
+        settings=plan.settings,
+        together=True,
+        drift=unlabelled / "drift.json",
     )
     page = page_of(tmp_path)
     assert_is_self_contained(page)
@@ -237,7 +239,7 @@ def test_each_object_is_judged_apart_and_declined_poses_do_not_count():
         }
     ).assign(method="pose", epsilon=0.1, score=1, rotation_deg=5, translation_mm=9, within_tolerance=False)
     calibration = {(obj_id, "pose"): range(50) for obj_id in (1, 2)}
-    [level] = levels_of(rows, rows, calibration, {"methods": ["pose"], "epsilon": [0.1]})
+    [level] = levels_of(rows, rows, calibration, BoundSettings(methods=["pose"], confidence=None))
     assert [(row["coverage"], row["verdict"]) for row in level.objects] == [
         (0.95, "holds"),
         (0.6, "falls short"),

@@ -7,14 +7,20 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import trimesh
+from drawn import made_up_observation, made_up_part
 
+from surepose.cache import keys
+from surepose.cache.records import load_records, save_records
 from surepose.cache.store import Store
 from surepose.geometry.crops import intrinsics
 from surepose.geometry.poses import Pose
 from surepose.io.dataset import object_entry
-from surepose.io.digests import modules_used
 from surepose.pose.onboarding.parts import part_of
+from surepose.pose.records import Outcome, Scene
+from surepose.render import templates
 from surepose.render.raster import draw
+from surepose.settings.estimation import TemplateSettings
+from surepose.status import Status
 
 
 class Maker:
@@ -77,8 +83,55 @@ Store(sys.argv[1]).file('kind', 1, write)
 
 @pytest.mark.parametrize("stage", ["detect", "retrieve", "refine", "keypoints", "bounds"])
 def test_estimation_cannot_reach_the_ground_truth(stage):
-    used = modules_used(f"surepose.stages.{stage}")
-    assert "surepose.io.store" in used and "surepose.io.truth" not in used
+    used = {module for module, _ in keys.reached(f"surepose.stages.{stage}")}
+    assert "surepose.pose.records" in used and "surepose.io.bop.truth" not in used
+
+
+SOURCE = {
+    "step": "from surepose.tools import used\n\ndef step(x):\n    return used(x)\n",
+    "tools": "LIMIT = 3\nOTHER = 1\ndef used(x):\n    return x + LIMIT\ndef unused():\n    return OTHER\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "changes"),
+    [
+        ("def used(x):\n", 'def used(x):  # why\n    """What."""\n\n', False),
+        ("OTHER = 1", "OTHER = 2", False),
+        ("LIMIT = 3", "LIMIT = 4", True),
+        ("x + LIMIT", "x - LIMIT", True),
+        ("OTHER = 1", "OTHER = 1\nprint(OTHER)", True),
+    ],
+)
+def test_a_key_follows_only_the_code_that_its_step_reaches(tmp_path, old, new, changes):
+    (tmp_path / "surepose").mkdir()
+    script = "import sys; from surepose.cache import keys; keys.SOURCES = keys.Path(sys.argv[1]); "
+    digests = []
+    for tools in (SOURCE["tools"], SOURCE["tools"].replace(old, new)):
+        for name, text in (SOURCE | {"tools": tools}).items():
+            (tmp_path / "surepose" / f"{name}.py").write_text(text)
+        command = [sys.executable, "-c", script + "print(keys.code_digest('surepose.step'))", tmp_path]
+        digests.append(subprocess.check_output(command))
+    assert (digests[0] != digests[1]) == changes
+
+
+def test_a_typed_record_comes_back_whole(tmp_path):
+    seen = made_up_observation(Pose(np.eye(3)[::-1].T, np.array([1.0, 2, np.inf])))
+    scene = Scene([Outcome(5, Status.DECLINED, "é", (1.0, 2.0, 3.0, 4.5), seen, {"distance": 0.1})])
+    save_records(tmp_path / "records.h5", [scene, Scene([])])
+    first, second = load_records([tmp_path / "records.h5"], Scene[Outcome])
+    (read,) = first.final
+    assert (read.status, read.message, read.box, second.final) == (Status.DECLINED, "é", (1, 2, 3, 4.5), [])
+    assert isinstance(read.status, Status) and np.array_equal(read.observation.pose.matrix, seen.pose.matrix)
+
+
+def test_templates_that_stood_in_for_blenders_are_not_kept_once_it_works(tmp_path, monkeypatch):
+    pytest.importorskip("bpy")
+    part, settings = made_up_part("plate"), TemplateSettings(views="coarse_sphere")
+    with monkeypatch.context() as broken:
+        broken.setattr(templates, "blender_fault", lambda: "libSM.so.6 is missing")
+        assert templates.templates_of(Store(tmp_path), part, settings).renderer == "rasteriser"
+    assert templates.templates_of(Store(tmp_path), part, settings).renderer == "blender"
 
 
 def test_a_dense_mesh_gets_a_low_poly_that_looks_like_it(tmp_path):

@@ -11,7 +11,6 @@ from surepose.features.extractor import Extractor
 from surepose.geometry.cameras import Camera
 from surepose.geometry.crops import Photo, box_of_mask, crop_camera_on_box, intrinsics
 from surepose.geometry.poses import Pose, angle_between, project
-from surepose.io.config import defaults
 from surepose.io.dataset import object_entry
 from surepose.io.meshes.ply_writer import write_ply
 from surepose.mesh.symmetries import Symmetries
@@ -23,10 +22,11 @@ from surepose.pose.trained import read_trained
 from surepose.render.raster import draw
 from surepose.render.synthetic.shapes import PARTS
 from surepose.render.templates import templates_of
+from surepose.settings.run import Settings
 from surepose.training import head, loop
 from surepose.training import part as training
 
-CONFIG = defaults(
+CONFIG = Settings.checked(
     {
         "templates": {"views": "coarse_sphere", "turns": 1, "renderer": "rasteriser"},
         "features": {"size": 112, "layers": [2, 4], "matching": [4]},
@@ -39,13 +39,13 @@ LEAST = training.Effort(renders=2, head_steps=3, pairs=1, refiner_steps=1)
 @pytest.fixture(scope="module")
 def flange(tmp_path_factory):
     """Colourless, and the same after a quarter turn."""
-    path, extractor = tmp_path_factory.mktemp("part") / "flange.ply", Extractor(Store(), CONFIG["features"])
+    path, extractor = tmp_path_factory.mktemp("part") / "flange.ply", Extractor(Store(), CONFIG.features)
     write_ply(path, PARTS["flange"]()[0])
     part = part_of(extractor.store, object_entry(1, "flange", path, "mm"))
     return (
         extractor,
         part,
-        templates_of(extractor.store, part, CONFIG["templates"]),
+        templates_of(extractor.store, part, CONFIG.templates),
         spread_keypoints(part, 6),
     )
 

@@ -15,7 +15,6 @@ from surepose.features.extractor import Extractor
 from surepose.geometry.crops import box_around
 from surepose.geometry.poses import project
 from surepose.geometry.view_sets import look_from, view_directions
-from surepose.io.config import defaults
 from surepose.io.dataset import object_entry
 from surepose.io.meshes.ply_writer import write_ply
 from surepose.io.meshes.read import read_mesh
@@ -24,11 +23,12 @@ from surepose.pose.onboarding.parts import part_of
 from surepose.render.synthetic.close_ups import synthetic_photo
 from surepose.render.synthetic.shapes import PARTS
 from surepose.render.templates import templates_of
+from surepose.settings.run import Settings
 from surepose.training import aggregator as training
 from surepose.training.batches import angles_to_templates, batches, pairs_of
 from surepose.training.examples import rendered_examples, template_bank
 
-CONFIG = defaults(
+CONFIG = Settings.checked(
     {
         "templates": {"views": "coarse_sphere", "turns": 1, "renderer": "rasteriser"},
         "features": {"size": 112, "layers": [2, 4], "matching": [4]},
@@ -38,12 +38,12 @@ CONFIG = defaults(
 
 
 def pictures(folder):
-    extractor, banks, examples = Extractor(Store(), CONFIG["features"]), [], []
+    extractor, banks, examples = Extractor(Store(), CONFIG.features), [], []
     for name in ("carton", "flange"):
         write_ply(folder / f"{name}.ply", PARTS[name]()[0])
         part = part_of(extractor.store, object_entry(1, name, folder / f"{name}.ply", "mm"))
         banks.append(
-            template_bank(extractor, part, templates_of(extractor.store, part, CONFIG["templates"]), "box")
+            template_bank(extractor, part, templates_of(extractor.store, part, CONFIG.templates), "box")
         )
         examples.append(rendered_examples(extractor, part, banks[-1], "box", 60, 0))
     return examples, banks
@@ -56,7 +56,7 @@ def data(tmp_path_factory):
 
 @pytest.mark.parametrize("kind", ["vanilla", "nonlinear", "context"])
 def test_every_parameter_gets_a_gradient(data, kind):
-    aggregator = training.untrained(CONFIG["aggregator"] | {"kind": kind}, data[1])
+    aggregator = training.untrained(CONFIG.aggregator.model_copy(update={"kind": kind}), data[1])
     batch = next(batches(pairs_of(*data), 16, np.random.default_rng(0)))
     optimiser = torch.optim.Adam(aggregator.parameters())
     for _ in range(
@@ -83,12 +83,10 @@ def test_no_negative_shows_the_crops_own_view_or_its_twin(data):
 
 
 def test_training_learns_resumes_and_keeps_the_best_epoch(data, tmp_path, monkeypatch):
-    whole, curve = training.train(Store(tmp_path / "whole"), CONFIG["aggregator"], *data)
+    whole, curve = training.train(Store(tmp_path / "whole"), CONFIG.aggregator, *data)
     assert curve.training_loss.iloc[-1] < 0.9 * curve.training_loss.iloc[0]
     validation = pairs_of(training.split_for_validation(data[0], 0)[1], data[1])
-    assert training._loss(whole, validation, CONFIG["aggregator"]) == pytest.approx(
-        curve.validation_loss.min()
-    )
+    assert training._loss(whole, validation, CONFIG.aggregator) == pytest.approx(curve.validation_loss.min())
 
     epochs, train_epoch = [], training._train_epoch
 
@@ -100,21 +98,21 @@ def test_training_learns_resumes_and_keeps_the_best_epoch(data, tmp_path, monkey
 
     monkeypatch.setattr(training, "_train_epoch", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
-        training.train(Store(tmp_path / "parts"), CONFIG["aggregator"], *data)
-    _, resumed = training.train(Store(tmp_path / "parts"), CONFIG["aggregator"], *data)
+        training.train(Store(tmp_path / "parts"), CONFIG.aggregator, *data)
+    _, resumed = training.train(Store(tmp_path / "parts"), CONFIG.aggregator, *data)
     assert epochs == [0, 1, 1, 2] and resumed.equals(curve)
 
 
 def test_a_second_training_run_calls_no_backbone(data, tmp_path, monkeypatch):
     monkeypatch.setattr(Extractor, "backbone", property(lambda _: pytest.fail("the backbone was loaded")))
     _, curve = training.train(
-        Store(), CONFIG["aggregator"] | {"kind": "vanilla", "epochs": 1}, *pictures(tmp_path)
+        Store(), CONFIG.aggregator.model_copy(update={"kind": "vanilla", "epochs": 1}), *pictures(tmp_path)
     )
     assert len(curve) == 1
 
 
 def test_saved_weights_load_only_onto_their_own_features(data, tmp_path):
-    aggregator, path = training.untrained(CONFIG["aggregator"], data[1]), tmp_path / "aggregator.safetensors"
+    aggregator, path = training.untrained(CONFIG.aggregator, data[1]), tmp_path / "aggregator.safetensors"
     save_aggregator(path, aggregator, "these")
     feature_maps = next(batches(pairs_of(*data), 4, np.random.default_rng(0))).crops
     assert torch.equal(load_aggregator(path, "these")(feature_maps), aggregator(feature_maps))

@@ -9,19 +9,18 @@ import pytest
 from conftest import SMALL_RUN, run_workflow
 from scipy.spatial.transform import Rotation
 
-from surepose import Camera, Estimator, InputError, Pose, load_photo
-from surepose.calibration.file import read_calibration, write_calibration
+from surepose import Calibration, Camera, Estimator, InputError, Pose, load_photo
 from surepose.geometry.crops import box_around
 from surepose.geometry.poses import project
 from surepose.io.bop.labels import LabelPrecision
 from surepose.io.bop.truth import read_truth
 from surepose.io.cameras.view_groups import grouped
-from surepose.io.config import defaults
 from surepose.io.dataset import list_dataset
 from surepose.io.tables import pose_from_cells
 from surepose.render.raster import draw
 from surepose.render.synthetic.scenes import SIZE, K
 from surepose.render.synthetic.shapes import PARTS
+from surepose.settings.datasets import OwnDataset
 
 IN_WORLD = Pose(Rotation.from_rotvec([0.9, 0.5, -0.3]).as_matrix(), np.array([400.0, -200, 50]))
 
@@ -42,9 +41,9 @@ def pair():
 
 
 def carton_under(small_run, path, **changes):
-    calibration = read_calibration(small_run / "results/small/calibration.json")
-    write_calibration(path, replace(calibration, objects={"1": replace(calibration.objects["1"], **changes)}))
-    return Estimator(small_run / "scenes/models/obj_000001.ply", "mm", calibration=path)
+    calibration = Calibration.load(small_run / "results/small/calibration.json")
+    (replace(calibration, signals=[], objects={"1": replace(calibration.objects["1"], **changes)})).save(path)
+    return Estimator(small_run / "scenes/models/obj_000001.ply", "mm", calibration=path, confidence=None)
 
 
 def test_two_views_fix_the_depth_but_need_their_own_calibration(small_run, pair, tmp_path):
@@ -87,7 +86,11 @@ def test_the_workflow_splits_calibrates_and_bounds_whole_groups(run_copy):
         pose = instances[1].pose
         cameras[str(im_id)] |= {"cam_R_w2c": pose.R.ravel().tolist(), "cam_t_w2c": pose.t.tolist()}
     (scene / "scene_camera.json").write_text(json.dumps(cameras))
-    config = SMALL_RUN | {"dataset": {"bop": "scenes", "views": {"count": 2}}, "methods": ["pose"]}
+    config = SMALL_RUN | {
+        "dataset": {"bop": "scenes", "views": {"count": 2}},
+        "methods": ["pose"],
+        "confidence": "none",
+    }
     run_workflow(run_copy, config | {"split": {"seed": 2}}, "views")
 
     results = run_copy / "results/small"
@@ -97,8 +100,8 @@ def test_the_workflow_splits_calibrates_and_bounds_whole_groups(run_copy):
     pulley = rows.query("obj_id == 2 and epsilon == 0.4")
     calibrating, bounded = pulley[pulley.status == "calibrates"], pulley[pulley.status == "ok"]
     assert set(roles[calibrating.im_id]) == {"calibration"} and set(roles[bounded.im_id]) == {"test"}
-    scores = read_calibration(results / "calibration.json").objects["2"].scores
-    assert len(scores["pose from 2 views"]) == (calibrating.score >= 0.5).sum() < len(scores["pose"])
+    scores = Calibration.load(results / "calibration.json").objects["2"].scores
+    assert len(scores["pose from 2 views"]) == len(calibrating) < len(scores["pose"])
     for row in bounded.itertuples():
         assert np.linalg.norm(pose_from_cells(row.R, row.t).t) == pytest.approx(
             row.true_translation_mm, abs=1e-6
@@ -121,9 +124,7 @@ def listed(folder, text):
         (folder / name).write_text(name)
     (folder / "views.yaml").write_text(text)
     files = {"meshes": ".", "images": ".", "camera": "camera.yaml", "views": "views.yaml"}
-    return list_dataset(
-        defaults({"dataset": {key: str(folder / name) for key, name in files.items()}})["dataset"]
-    )
+    return list_dataset(OwnDataset(**{key: str(folder / name) for key, name in files.items()}))
 
 
 def test_a_file_of_views_gives_each_photo_its_pose_and_camera(tmp_path):

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,19 +10,15 @@ import pytest
 from conftest import ROOT, SMALL_RUN, run_workflow
 from test_report import assert_labelled_report
 
-from surepose.cache.store import Store
-from surepose.calibration.bounder import bounders_of
 from surepose.geometry.poses import project
-from surepose.io.config import completed
 from surepose.io.tables import pose_from_cells
-from surepose.stages.calibrate import calibrate
-from surepose.stages.plan import Plan
 
 PHOTO = ["scene_id", "im_id"]
 AFTER_CALIBRATION = {
     "calibration",
     "bound",
     "bounds",
+    "drift",
     "tabulate_bounds",
     "tables",
     "plot_bounds",
@@ -61,8 +56,8 @@ def test_only_test_photos_get_bounds_and_only_the_others_calibrate(small_run):
     calibrating = poses[~poses.im_id.isin(bounds.im_id)]
     for obj_id, entry in calibration["objects"].items():
         scores = entry["scores"]["pose"]
-        assert scores == sorted(scores)
-        assert len(scores) + entry["declined"] == (calibrating.obj_id == int(obj_id)).sum() > 0
+        own = calibrating[(calibrating.obj_id == int(obj_id)) & (calibrating.score >= 0.5)]
+        assert scores == sorted(scores, key=float) and len(scores) == own.im_id.nunique() > 0
 
 
 def test_bounds_are_stated_or_their_absence_is_explained(small_run):
@@ -70,7 +65,9 @@ def test_bounds_are_stated_or_their_absence_is_explained(small_run):
     assert set(bounds.method) == {"pose", "purse_ball", "purse_ellipse"}
     strict, given = bounds[bounds.epsilon == 0.05], bounds[(bounds.epsilon == 0.4) & (bounds.status == "ok")]
     assert (strict.status == "too_few_samples").all() and strict.rotation_deg.isna().all()
-    assert strict.message.str.match(r"\d+ calibration samples were given, and epsilon 0.05 needs 19").all()
+    assert strict.message.str.match(
+        r"\d+ calibration samples were given, and epsilon 0.05 at confidence 0.9 needs 45"
+    ).all()
     assert len(given) > len(strict) / 2 and (given.rotation_deg > 0).all()
     assert (given.within_tolerance == ((given.rotation_deg <= 5) & (given.translation_mm <= 15))).all()
     checks = table(small_run, "tables/bound_checks.csv").query("status == 'ok'")
@@ -90,7 +87,7 @@ def test_a_second_run_does_nothing_and_a_new_epsilon_only_recalibrates(run_copy)
 @pytest.mark.parametrize(
     ("lost", "target", "remade"),
     [
-        ("photos/0000/boxes.json", "report", {"choose_boxes", "refine", "poses", "bounds", "report"}),
+        ("photos/0000/boxes.h5", "report", {"choose_boxes", "refine", "poses", "bounds", "report"}),
         ("objects/2/features.json", "results/small/poses.csv", {"embed_templates", "retrieve", "poses"}),
     ],
 )
@@ -101,7 +98,7 @@ def test_a_file_that_a_failed_job_lost_is_made_again_with_all_that_follows(run_c
 
 
 def test_the_scheduler_sleeps_while_jobs_run(run_copy):
-    boxes = [f"results/small/work/photos/{shard:04d}/boxes.json" for shard in range(6)]
+    boxes = [f"results/small/work/photos/{shard:04d}/boxes.h5" for shard in range(6)]
     log = run_workflow(run_copy, SMALL_RUN | {"shard_size": 1}, *boxes, "--verbose")
     assert 0 < log.count("Resources before job selection") <= len(boxes)
 
@@ -123,16 +120,30 @@ def test_a_new_object_renders_only_itself(run_copy):
         ("evaluation/summaries.py", "tabulate_accuracy", {"refine", "calibration", "bound", "poses"}),
     ],
 )
-def test_editing_a_module_reruns_the_stages_that_use_it(run_copy, tmp_path, module, rerun, left_alone):
+def test_editing_code_reruns_the_stages_that_reach_it(run_copy, tmp_path, module, rerun, left_alone):
     checkout = tmp_path / "checkout"
     for name in ("src", "workflow", "envs", "config"):
         shutil.copytree(ROOT / name, checkout / name, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy2(ROOT / "Snakefile", checkout)
-    with (checkout / "src" / "surepose" / module).open("a") as file:
-        file.write("# edited\n")
-    environment = {"PYTHONPATH": str(checkout / "src")}
-    jobs = planned(run_copy, SMALL_RUN, environment=environment)
+    for edited, line in ((module, "print(end='')"), ("geometry/poses.py", "# a comment")):
+        with (checkout / "src" / "surepose" / edited).open("a") as file:
+            file.write(f"{line}\n")
+    jobs = planned(run_copy, SMALL_RUN, environment={"PYTHONPATH": str(checkout / "src")})
     assert rerun in jobs and not left_alone & set(jobs)
+
+
+def test_no_rerun_loses_the_last_good_calibration(run_copy):
+    path = run_copy / "results/small/calibration.json"
+    good = path.read_bytes()
+    config = SMALL_RUN
+    (run_copy / "scenes/labels.json").write_text("{}")
+    assert "labels.json: is not" in run_workflow(run_copy, config, "calibration", check=False)
+    assert path.read_bytes() == good
+    (run_copy / "scenes/labels.json").unlink()
+    assert "is kept from an earlier run" in run_workflow(
+        run_copy, config | {"calibration": "none"}, "calibration"
+    )
+    assert path.read_bytes() == good
 
 
 def test_an_unlabelled_copy_with_faults_gets_the_same_poses_and_bounds(run_copy):
@@ -164,7 +175,7 @@ def test_an_unlabelled_copy_with_faults_gets_the_same_poses_and_bounds(run_copy)
     run_workflow(run_copy, config, "poses", "bounds")
 
     detections = table(run_copy, "detections.csv", "first")
-    failed = detections[detections.status != "ok"]
+    failed = detections[~detections.status.isin(["ok", "declined"])]
     assert list(failed[failed.obj_id == 2].status) == [
         "box_outside_photo",
         "empty_box",
@@ -194,24 +205,6 @@ def test_an_unlabelled_copy_with_faults_gets_the_same_poses_and_bounds(run_copy)
         record["bbox"][1] += 1
     (run_copy / "found.json").write_text(json.dumps(records))
     assert "the box source changed" in run_workflow(run_copy, second, "calibration", check=False)
-
-
-@pytest.mark.parametrize(
-    ("changes", "threshold"),
-    [({}, 1), ({"together": False}, 4), ({"dataset": {"bop": "scenes", "only": [2]}}, 4)],
-)
-def test_scores_of_parts_together_serve_only_runs_of_the_same_parts(
-    run_copy, monkeypatch, changes, threshold
-):
-    monkeypatch.chdir(run_copy)
-    made, own = json.loads(Path("results/small/calibration.json").read_text()), Path("own.json")
-    made["objects"]["2"]["scores"]["pose"], made["objects"]["2"]["together"]["pose"] = [4.0] * 9, [1.0] * 9
-    Path("made.json").write_text(json.dumps(made))
-    plan = Plan(completed(SMALL_RUN | {"calibration": "made.json"} | changes))
-    config, objects = plan.config | {"together": plan.together}, plan.dataset.objects
-    rendered = list(Path().glob("results/small/work/objects/*/templates.json"))
-    calibrate(rendered, [], None, own, objects, {}, None, [], plan.box_source, config, None)
-    assert bounders_of(own, objects, config, Store())[2].threshold("pose", 0.4) == threshold
 
 
 def test_a_bad_key_stops_the_run_before_any_job(tmp_path):

@@ -27,7 +27,7 @@ UNLABELLED = (
     "{} poses were found beside the labelled ones, so the photos may show copies that have no label. "
     "Label every copy, or take the others out."
 )
-WRONG_LABELS = "Check the labels against the photos, or give boxes in place of the search."
+WRONG_LABELS = "Some poses were far from every label: check the labels against the photos."
 
 
 def with_truth(

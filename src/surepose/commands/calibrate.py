@@ -19,7 +19,7 @@ from surepose.io.bop.detections import read_detections
 from surepose.io.bop.labels import precision_in
 from surepose.io.bop.truth import read_truth
 from surepose.io.config import read_settings
-from surepose.io.dataset import Dataset, PhotoEntry, list_dataset
+from surepose.io.dataset import Dataset, PhotoEntry, list_dataset, settings_of_entry
 from surepose.io.photos import open_photo, photo_id
 from surepose.settings.datasets import BopDataset
 from surepose.settings.model import Given
@@ -38,14 +38,7 @@ def calibrate(dataset: Path, out: Path, config: Path | None, **options: Given) -
     if not listed.labelled_scenes:
         raise InputError(f"{dataset}: has no scene_gt.json. Label photos with `surepose label`.")
     photos = _labelled(listed, settings)
-    parts = [
-        {
-            "id": entry["obj_id"],
-            **{key: entry.get(key) for key in ("mesh", "name", "units", "symmetries", "point")},
-        }
-        for entry in listed.objects
-    ]
-    estimator = Estimator(parts, **settings.subset(Settings))
+    estimator = Estimator(list(map(settings_of_entry, listed.objects)), **settings.subset(Settings))
     source = box_source(listed.photos[0], settings.boxes, settings.min_box_score)
     made = Calibration.fit(estimator, photos, box_source=source, precision=precision_in(dataset))
     table = teamwork_of(listed.objects, settings.together, made).table

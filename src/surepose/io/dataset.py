@@ -229,6 +229,13 @@ def entry_of(obj_id: int, item: ObjectSettings, units: str | None = None) -> Obj
     return object_entry(obj_id, item.name or mesh.stem, mesh, item.units or units, declared, item.point)
 
 
+def settings_of_entry(entry: ObjectEntry) -> dict[str, Any]:
+    """As the API takes a part."""
+    return {"id": entry["obj_id"]} | {
+        key: entry.get(key) for key in ("mesh", "name", "units", "symmetries", "point")
+    }
+
+
 def _own_objects(settings: OwnDataset, ids: ProjectIds) -> list[ObjectEntry]:
     """Those that are listed, then the other meshes of the folder."""
     named = {Path(item.mesh).resolve() for item in settings.objects}
