@@ -11,7 +11,7 @@ from surepose.mesh.part import Part
 SPREAD_POWER = 0.75
 # Errors that all matches share, such as a shift, are larger than the covariance of one match suggests.
 # One score covers all limits, so a scale that is too small for one of them would widen the others.
-SCALE_FACTORS = np.array([1.45, 1.0, 4.5, 1.0, 1.5])
+SCALE_FACTORS = np.array([1.45, 1.0, 6.5, 1.0, 1.5])
 SURFACE_SAMPLE = 64
 
 

@@ -10,13 +10,14 @@ from surepose.geometry.crops import CropCamera
 from surepose.geometry.poses import Array, Pose
 from surepose.uncertainty.keypoints import Keypoints
 from surepose.uncertainty.observation import Observation
-from surepose.uncertainty.pose_bound import stretched
 
 KEPT_MATCHES = 400
 HOPELESS = -30.0  # the log odds of a pose that is unverified, or of a rival that there is not
 SURE = 0.5  # the score from which a pose passes verification
 # A rival's odds count this many times, so that a near tie is not sure either way.
-RIVAL_WEIGHT = 4.0
+RIVAL_WEIGHT = 2.0
+# A less sure pose has larger errors than its matches suggest: its covariance grows by 1 / score ** SCORE_POWER.
+SCORE_POWER, LEAST_SCORE = 1.0, 0.01
 
 
 def probability(log_odds: float, rival_log_odds: float) -> float:
@@ -39,7 +40,6 @@ class Fit:
     clutter: float = 0.0  # the photo's edges inside the part that the model lacks, per model edge
     log_odds: float = HOPELESS  # that the pose is right, judged by itself
     rival_log_odds: float = HOPELESS  # of the best other explanation of its pixels
-    error_factors: tuple[float, float, float] = (1.0, 1.0, 1.0)  # on its rotation, lateral and depth errors
 
     @property
     def score(self) -> float:
@@ -55,7 +55,7 @@ class Fit:
     def observed(
         self, K: Array, model_keypoints: Array | None = None, keypoints: Keypoints | None = None
     ) -> Observation:
-        covariance = stretched(self.pose, self.covariance, *self.error_factors)
+        covariance = self.covariance / max(self.score, LEAST_SCORE) ** SCORE_POWER
         return Observation(
             self.pose, self.score, covariance, self.log_flow_scale, K, model_keypoints, keypoints
         )

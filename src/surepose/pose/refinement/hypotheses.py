@@ -1,7 +1,7 @@
 """Refining hypotheses side by side, and dropping the doubtful ones after each step."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -33,9 +33,10 @@ class HypothesisRefiner:
     part: Part
     network: FlowNet | None = None
     verifier: Verifier | None = None
+    judged: list[Fit] = field(default_factory=list)  # every finalist so far, which a second attempt must beat
 
     def best_fit(self, hypotheses: Sequence[Pose], preset: Preset) -> Fit | None:
-        """Verified, and with the best other answer as its rival."""
+        """Verified, aligned and sharpened."""
         preset = preset.suited_to(self.part.mesh)
         fits, early = self.step(hypotheses[:FAVOURITES]), []
         # A bare mesh looks sure in wrong poses too, so all of its hypotheses are heard.
@@ -48,8 +49,8 @@ class HypothesisRefiner:
             early = _by_log_flow_scale(early + fits)
         if not early:
             return None
-        finalists = self.finalists(early)
-        best = max(finalists, key=_log_odds)
+        self.judged.clear()
+        best = max(self.finalists(early), key=_log_odds)
         # A flipped part looks sure on its own, yet loses a direct comparison with the true pose.
         flips = [best.pose @ Pose.from_matrix(motion) for motion in self.part.near_symmetries]
         rivals = [
@@ -57,8 +58,8 @@ class HypothesisRefiner:
             for fit in self.step(flips + tilted_away(best))
             if fit.log_flow_scale < best.log_flow_scale + CONTENDING
         ]
-        finalists += self.finalists(self.rounds(rivals, (4,)))
-        return self.finished(self.against(max(finalists, key=_log_odds), finalists))
+        self.finalists(self.rounds(rivals, (4,)))
+        return self.finished(self.winner(self.judged))
 
     def step(self, poses: Sequence[Pose]) -> list[Fit]:
         """The least doubtful first."""
@@ -77,14 +78,17 @@ class HypothesisRefiner:
         contenders = [
             fit for fit in self._distinct(fits) if fit.log_flow_scale < fits[0].log_flow_scale + CONTENDING
         ]
-        return [self.verified(fit) for fit in contenders]
+        self.judged.extend(verified := [self.verified(fit) for fit in contenders])
+        return verified
 
     def verified(self, fit: Fit) -> Fit:
         """Aligned, and judged by itself."""
         fit = aligned(self.photo, self.part.mesh, fit.thinned())
         return (self.verifier or shipped_verifier()).verified(self.photo, self.part, fit)
 
-    def against(self, winner: Fit, finalists: Sequence[Fit]) -> Fit:
+    def winner(self, finalists: Sequence[Fit]) -> Fit:
+        """The likeliest, with the best other answer as its rival."""
+        winner = max(finalists, key=_log_odds)
         odds = [fit.log_odds for fit in finalists if not is_same_pose(self.part, winner.pose, fit.pose)]
         return winner.rivalled(max(odds)) if odds else winner
 

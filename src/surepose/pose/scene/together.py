@@ -11,14 +11,16 @@ from surepose.geometry.poses import Array, Pose, nearest_rotation, unit
 from surepose.mesh.resting import resting_ups
 from surepose.mesh.symmetries import distinct_rotations
 from surepose.pose.presets import Preset
-from surepose.pose.refinement.fit import SURE, Fit
+from surepose.pose.refinement.fit import HOPELESS, SURE, Fit
 from surepose.pose.refinement.hypotheses import HypothesisRefiner
 from surepose.pose.scene.claims import Claim, contested
 from surepose.pose.scene.plane import Plane, shared_plane
 
 SETTLED_FLOW_SCALE = -0.4  # a part that rests on the plane, and is this sure, gets no second attempt
 REACH_DEG = 22.0  # between a template and the rest that it stands for
-OFF_PLANE_PENALTY = 1.5  # in log odds, for the height and for the tilt
+# In log odds: what a pose gains by resting on the plane, and what it loses for its height and for its tilt.
+# A search offers far more wrong poses than boxes do, and some of them rest there too.
+ON_PLANE, OFF_PLANE = {False: 1.3, True: 0.7}, 1.5  # the gain by whether the boxes are a search's
 SURVIVORS = (3, 2, 1)
 
 
@@ -54,7 +56,9 @@ def resolve_scene(
         if each.obj_id in table and fit.score >= SURE
     ]
     if plane := shared_plane(sure):
-        together = _contested([replace(each, fit=_settled(plane, each, preset)) for each in attempts])
+        together = _contested(
+            [replace(each, fit=_settled(plane, each, preset, ON_PLANE[searched])) for each in attempts]
+        )
     return alone, together
 
 
@@ -62,7 +66,7 @@ def _contested(attempts: Sequence[Attempt]) -> list[Fit]:
     return contested([Claim(each.refiner.photo, each.refiner.part, each.fit) for each in attempts])
 
 
-def _settled(plane: Plane, attempt: Attempt, preset: Preset) -> Fit:
+def _settled(plane: Plane, attempt: Attempt, preset: Preset, credit: float) -> Fit:
     refiner, best, mesh = attempt.refiner, attempt.fit, attempt.refiner.part.mesh
 
     def off_plane(fit: Fit) -> Array:
@@ -71,10 +75,17 @@ def _settled(plane: Plane, attempt: Attempt, preset: Preset) -> Fit:
     if preset.resting and (best.log_flow_scale > SETTLED_FLOW_SCALE or off_plane(best).max() == 1):
         fits = refiner.step(_resting_hypotheses(plane, attempt, preset.resting))
         fits = refiner.rounds(fits, SURVIVORS, lambda fit: plane.settled(mesh, fit, surely=True).pose)
-        rivals = [best, *refiner.finalists(fits)]
-        best = max(rivals, key=lambda fit: fit.log_odds - OFF_PLANE_PENALTY * off_plane(fit).sum())
-        best = best if best is attempt.fit else refiner.finished(best)
-    return plane.settled(mesh, best)
+        refiner.finalists(fits)
+    # The first winner has been sharpened since it was judged.
+    others = [fit for fit in refiner.judged if fit.log_odds != best.log_odds]
+    finalists = [
+        replace(
+            fit, log_odds=fit.log_odds + credit - OFF_PLANE * off_plane(fit).sum(), rival_log_odds=HOPELESS
+        )
+        for fit in (best, *others)
+    ]
+    winner = refiner.winner(finalists)
+    return plane.settled(mesh, winner if winner.pose is best.pose else refiner.finished(winner))
 
 
 def _resting_hypotheses(plane: Plane, attempt: Attempt, count: int) -> list[Pose]:

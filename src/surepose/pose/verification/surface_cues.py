@@ -8,6 +8,8 @@ from surepose.pose.verification.colours import colour_likeness
 from surepose.pose.verification.comparison import Comparison, quantile, sampled, shrunk_mean
 
 SAMPLE = 700  # pixels
+COARSE, PATCH = 56, (9, 9)
+OVERHEAD = np.array([0, -0.6, -0.8], np.float32)
 CLEAR = 2.2  # in sharp pixels: an edge of the photo this far from all of the mesh's is unexplained
 
 
@@ -71,6 +73,38 @@ def _explained(seen: Array, causes: Array) -> float:
     """The correlation with the mesh's look under the light that suits best. A blank surface has none."""
     weights = np.linalg.solve(causes.T @ causes + 0.01 * np.eye(causes.shape[1]), causes.T @ seen)
     return float(np.sqrt(max(seen @ causes @ weights, 0) / (seen @ seen + len(seen) + 1)))
+
+
+def likeness_cues(pair: Comparison) -> dict[str, float]:
+    """Correlations of the photo's brightness with the mesh's, patch by patch, so that a hidden patch costs little."""
+    surface, side = pair.view.surface, (COARSE, COARSE)
+    inside = cv2.resize((pair.depth_inside > 1).astype(np.float32), side, interpolation=cv2.INTER_AREA) > 0.7
+    covered = cv2.resize(pair.mask.astype(np.float32), side, interpolation=cv2.INTER_AREA) + 1e-6
+    mean, weight = np.full(3, 1 / 3, np.float32), inside.astype(np.float32)
+    seen = np.log(cv2.resize(pair.soft @ mean, side, interpolation=cv2.INTER_AREA).clip(0) + 10)
+    albedo, depth, normals = (
+        (cv2.resize(each, side, interpolation=cv2.INTER_AREA).T / covered.T).T
+        for each in (surface.albedo @ mean, surface.depth, surface.normals)
+    )
+
+    def local(image: Array) -> Array:
+        return cv2.blur(image * weight, PATCH) / (cv2.blur(weight, PATCH) + 1e-6)
+
+    pixel_mm = surface.depth.max() / pair.view.crop_camera.K[0, 0] * pair.size / COARSE
+    looks = {
+        "albedo": np.log(albedo + 0.04),
+        "lit": np.log((albedo + 0.04) * (0.55 + 0.6 * (normals @ OVERHEAD).clip(0))),
+        "hollows": np.tanh((local(depth) - depth) / pixel_mm / 3) / 4,  # little light gets into them
+    }
+    seen, cues = seen - local(seen), {}
+    spread = local(seen**2) + 0.015**2
+    for name, look in looks.items():
+        look = look - local(look)
+        correlations = (local(seen * look) / np.sqrt(spread * (local(look**2) + 0.02**2)))[inside]
+        cues[f"like {name}"] = shrunk_mean(correlations, 0, 10)
+        cues[f"most like {name}"] = quantile(correlations, 0.8)
+        cues[f"least like {name}"] = quantile(correlations, 0.2)
+    return cues
 
 
 def surplus_cues(pair: Comparison) -> dict[str, float]:

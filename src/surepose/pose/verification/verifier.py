@@ -1,4 +1,4 @@
-"""The fitted model: from a fit's cues, the odds that its pose is right and the errors to expect of it."""
+"""The fitted model: from a fit's cues, the odds that its pose is right."""
 
 import json
 from dataclasses import dataclass, replace
@@ -17,32 +17,28 @@ from surepose.pose.shipped import VERIFIER_WEIGHTS
 from surepose.pose.verification.cues import measure_cues
 
 VERSION = 1
-REACH = 4.0  # in standard deviations: the networks have seen too few cues beyond it to extrapolate
+REACH = 4.0  # in standard deviations: the model has seen too few cues beyond it to extrapolate
 
 
 @dataclass(frozen=True, eq=False)
 class Verifier:
-    """Two ensembles of small perceptrons, `odds` and `errors`. Each weight's first axis is the member."""
+    """A perceptron with one hidden layer, beside a linear model."""
 
     cues: list[str]
     weights: dict[str, Array]
 
     def verified(self, photo: Photo, part: Part, fit: Fit) -> Fit:
-        """An aligned `fit` with its odds and its error factors. One that cannot be compared stays hopeless."""
+        """An aligned `fit` with its odds. One that cannot be compared with the photo stays hopeless."""
         if not (cues := measure_cues(photo, part, fit)):
             return fit
-        log_odds, factors = self.judge(np.array([[cues[name] for name in self.cues]]))
-        return replace(fit, log_odds=float(log_odds[0]), error_factors=tuple(factors[0].tolist()))
+        return replace(fit, log_odds=float(self.log_odds(np.array([cues[name] for name in self.cues]))))
 
-    def judge(self, cues: Array) -> tuple[Array, Array]:
-        """(N,) log odds and (N, 3) error factors."""
-        inputs = standardised(cues, self.weights["mean"], self.weights["deviation"])
-        return self._run("odds", inputs)[:, 0], np.exp(self._run("errors", inputs))
-
-    def _run(self, name: str, inputs: Array) -> Array:
-        hidden = inputs @ self.weights[f"{name}.hidden"] + self.weights[f"{name}.hidden_bias"]
-        outputs = np.maximum(hidden, 0) @ self.weights[f"{name}.output"] + self.weights[f"{name}.output_bias"]
-        return (outputs + inputs @ self.weights[f"{name}.direct"]).mean(0)
+    def log_odds(self, cues: Array) -> Array:
+        """For (..., cues)."""
+        weights = self.weights
+        inputs = standardised(cues, weights["mean"], weights["deviation"])
+        hidden = np.maximum(inputs @ weights["hidden"] + weights["hidden_bias"], 0)
+        return hidden @ weights["output"] + inputs @ weights["direct"] + weights["bias"][0]
 
     def save(self, path: Path) -> None:
         save_file(self.weights, path, {"surepose": json.dumps({"version": VERSION, "cues": self.cues})})
