@@ -14,6 +14,8 @@ needs_real_data = pytest.mark.skipif(not SHARED.is_dir(), reason="LM-O is not be
 
 # Two test workers share two cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # a thread that spins on a busy core stalls its team
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of some 200 jobs compiles the package again
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from conftest import FEW_TEMPLATES, run_workflow
 from drawn import made_up_part, on_table, photo_of
 from PIL import Image
@@ -30,21 +31,25 @@ from surepose.settings.estimation import METHODS
 from surepose.uncertainty.bounds import score
 
 PINNED_SCORES, PINNED_LOGIT, PINNED_JOINT_SCORE = [1, 1, 1], 1, 1
+PHOTO = "photos/=première vue.png"
 SHOWN = ["carton", "pulley", "carton", "carton"]
 
 
 @pytest.fixture(scope="module")
 def project(small_run, tmp_path_factory):
-    folder, rng = tmp_path_factory.mktemp("table"), np.random.default_rng(4)
-    shutil.copytree(small_run / "scenes/models", folder / "meshes", ignore=shutil.ignore_patterns("*.json"))
+    folder, rng = tmp_path_factory.mktemp("my project"), np.random.default_rng(4)
+    assert main(["init", str(folder)]) == 0
+    for path in small_run.glob("scenes/models/obj*"):
+        shutil.copy(path, folder / "meshes")
     for number, name in enumerate(("carton", "pulley"), 1):
         (folder / f"meshes/obj_{number:06d}.ply").rename(folder / f"meshes/{name}.ply")
     placed = [
         (part, on_table(part, place, rng)) for part, place in zip(map(made_up_part, SHOWN), (0, 2, 3, 5))
     ]
-    (folder / "photos").mkdir()
-    Image.fromarray(photo_of(placed).image).save(folder / "photos/table.png")
-    shutil.copy(small_run / "scenes/camera.json", folder)
+    (folder / "photos/broken.jpg").write_text("not a photo")
+    (folder / "photos/left out.heic").touch()
+    Image.fromarray(photo_of(placed).image).save(folder / PHOTO)
+    shutil.copy(small_run / "scenes/camera.json", folder / "camera.yaml")
     return folder, [pose for _, pose in placed]
 
 
@@ -57,9 +62,7 @@ def estimator(project):
 def found(project, estimator):
     """In the order of SHOWN."""
     folder, truths = project
-    estimates = [
-        e for e in estimator.estimate(load_photo(folder / "photos/table.png", K)) if e.status == "ok"
-    ]
+    estimates = [e for e in estimator.estimate(load_photo(folder / PHOTO, K)) if e.status == "ok"]
     assert len(estimates) == len(truths)
     return [min(estimates, key=lambda each: np.linalg.norm(each.pose.t - truth.t)) for truth in truths]
 
@@ -70,16 +73,24 @@ def test_the_api_the_command_and_the_rules_agree(project, found, capsys):
     assert all(np.linalg.norm(each.pose.t - truth.t) < 6 for each, truth in zip(found, truths))
     expected = sorted((each.part, each.score, *each.pose.matrix.ravel()) for each in found)
 
-    dataset = {"meshes": "meshes", "units": "mm", "camera": "camera.json", "images": "photos"}
-    run_workflow(folder, {"name": "table", "dataset": dataset} | FEW_TEMPLATES, "poses")
-    rows = pd.read_csv(folder / "results/table/detections.csv").query("status == 'ok'").itertuples()
+    config = yaml.safe_load((folder / "config.yaml").read_text().replace("# units", "units")) | FEW_TEMPLATES
+    assert "left out.heic" in run_workflow(folder, config, "poses", "bounds")
+    detections, bounds = (
+        pd.read_csv(folder / f"results/my_parts/{name}.csv") for name in ("detections", "bounds")
+    )
+    assert set(zip(detections.photo, detections.status)) == {
+        ("'=première vue.png", "ok"),
+        ("broken.jpg", "unreadable_photo"),
+    }
+    assert set(bounds.status) == {"no_calibration", "unreadable_photo"}
+    rows = detections.query("status == 'ok'").itertuples()
     by_rules = sorted((row.name, row.score, *pose_from_cells(row.R, row.t).matrix.ravel()) for row in rows)
 
     words = [
         *sorted(folder.glob("meshes/*.ply")),
-        folder / "photos/table.png",
+        folder / PHOTO,
         "--camera",
-        folder / "camera.json",
+        folder / "camera.yaml",
     ]
     assert (
         main(["estimate", *map(str, [*words, "--units", "mm", "--config", folder / "config.yaml", "--json"])])
@@ -93,7 +104,7 @@ def test_the_api_the_command_and_the_rules_agree(project, found, capsys):
 
 def test_the_table_narrows_the_poses_and_a_part_that_may_not_show_it_changes_nothing(project, estimator):
     folder, truths = project
-    photo, hulls = load_photo(folder / "photos/table.png", K), [estimator.parts[name].hull for name in SHOWN]
+    photo, hulls = load_photo(folder / PHOTO, K), [estimator.parts[name].hull for name in SHOWN]
     boxes = [box_around(photo.camera.pixels(truth.apply(hull))) for truth, hull in zip(truths, hulls)]
     detections = [Detection(1 + (name == "pulley"), box) for name, box in zip(SHOWN, boxes)]
     engine = estimator.engine

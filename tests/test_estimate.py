@@ -243,28 +243,6 @@ def test_mistakes_take_two_lines_at_most(scenes, clear_view, capsys, words, expe
     assert re.search(expected, message) and message.count("\n") <= 2
 
 
-def test_a_project_from_init_runs_without_boxes_or_labels(scenes, clear_view, tmp_path):
-    project = tmp_path / "my project"
-    assert main(["init", str(project)]) == 0
-    for path in scenes.glob("models/obj_000001.*"):
-        shutil.copy(path, project / "meshes")
-    shutil.copy(clear_view[0], project / "photos" / "=première vue.png")
-    (project / "photos" / "broken.jpg").write_text("not a photo")
-    (project / "photos" / "left out.heic").touch()
-    shutil.copy(scenes / "camera.json", project / "camera.yaml")
-    config = yaml.safe_load((project / "config.yaml").read_text().replace("# units", "units")) | FEW_TEMPLATES
-    assert "left out.heic" in run_workflow(project, config, "poses", "bounds")
-    rows = pd.read_csv(project / "results/my_parts/detections.csv")
-    assert list(zip(rows.photo, rows.status)) == [
-        *[("'=première vue.png", "ok")] * 2,
-        ("broken.jpg", "unreadable_photo"),
-    ]
-    assert set(pd.read_csv(project / "results/my_parts/bounds.csv").status) == {
-        "no_calibration",
-        "unreadable_photo",
-    }
-
-
 def test_trained_weights_travel_with_their_calibration(scenes, tmp_path):
     settings = {
         "preset": "trained",
@@ -273,6 +251,7 @@ def test_trained_weights_travel_with_their_calibration(scenes, tmp_path):
         "templates": {"views": "coarse_sphere", "turns": 1, "renderer": "rasteriser"},
         "features": {"size": 112, "layers": [4], "matching": [4]},
         "decline_below": 0,
+        "confidence": "none",
     }
     config = {"name": "own", "dataset": {"bop": str(scenes), "only": [2]}, "boxes": "gt", "epsilon": 0.4}
     run_workflow(tmp_path, config | settings, "bounds")
@@ -281,7 +260,9 @@ def test_trained_weights_travel_with_their_calibration(scenes, tmp_path):
     truth = read_truth({1: scenes / "test/000001"})[1, row.im_id][1]
 
     def estimator():
-        return Estimator(scenes / "models/obj_000002.ply", "mm", calibration=results / "calibration.json")
+        return Estimator(
+            scenes / "models/obj_000002.ply", "mm", calibration=results / "calibration.json", confidence=None
+        )
 
     photo = load_photo(scenes / f"test/000001/rgb/{row.im_id:06d}.png", K)
     (found,) = estimator().estimate(photo, truth.box, epsilon=0.4)

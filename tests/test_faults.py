@@ -15,6 +15,7 @@ import pytest
 import yaml
 from conftest import SMALL_RUN, run_workflow
 
+pytestmark = pytest.mark.slow
 CONFIG = SMALL_RUN | {
     "name": "faults",
     "store": "own store",

@@ -175,6 +175,7 @@ def test_discounting_keeps_a_template_from_winning_on_the_occluder():
     assert (similarities["thresholded"].argmax(), similarities["discounted"].argmax()) == (1, 0)
 
 
+@pytest.mark.slow
 def test_stable_diffusion_runs_from_templates_to_tables(checkpoint, small_run, tmp_path):
     config = {
         "name": "diffusion",

@@ -366,5 +366,5 @@ def test_mesh_files_needs_no_numpy_and_never_raises(tmp_path):
         written(tmp_path / "a.ply", ""),
     ):
         assert mesh_files(path) == [path]
-    check = "import sys, surepose.io.mesh_files; sys.exit('numpy' in sys.modules)"
+    check = "import sys, surepose.io.meshes.files; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

@@ -115,7 +115,11 @@ def test_a_new_object_renders_only_itself(run_copy):
 @pytest.mark.parametrize(
     ("module", "rerun", "left_alone"),
     [
-        ("pose/refiner.py", "refine", {"render_templates", "embed_templates", "cut_crops", "retrieve"}),
+        (
+            "pose/refinement/hypotheses.py",
+            "refine",
+            {"render_templates", "embed_templates", "cut_crops", "retrieve"},
+        ),
         ("uncertainty/branch_bound.py", "bound", {"render_templates", "retrieve", "refine", "keypoints"}),
         ("evaluation/summaries.py", "tabulate_accuracy", {"refine", "calibration", "bound", "poses"}),
     ],
@@ -135,14 +139,10 @@ def test_editing_code_reruns_the_stages_that_reach_it(run_copy, tmp_path, module
 def test_no_rerun_loses_the_last_good_calibration(run_copy):
     path = run_copy / "results/small/calibration.json"
     good = path.read_bytes()
-    config = SMALL_RUN
-    (run_copy / "scenes/labels.json").write_text("{}")
-    assert "labels.json: is not" in run_workflow(run_copy, config, "calibration", check=False)
-    assert path.read_bytes() == good
-    (run_copy / "scenes/labels.json").unlink()
-    assert "is kept from an earlier run" in run_workflow(
-        run_copy, config | {"calibration": "none"}, "calibration"
-    )
+    printed = run_workflow(run_copy, SMALL_RUN | {"calibration": "none"}, "calibration")
+    assert "is kept from an earlier run" in printed and path.read_bytes() == good
+    (run_copy / "results/small/work/photos/0000/observations.h5").write_text("damaged")
+    assert "Error in rule calibration" in run_workflow(run_copy, SMALL_RUN, "calibration", check=False)
     assert path.read_bytes() == good
 
 
