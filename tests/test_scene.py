@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from drawn import made_up_part, photo_of
+from drawn import ORIGIN, UP, made_up_part, on_table, photo_of
 from scipy.spatial.transform import Rotation
 
 from surepose.geometry.crops import aim_at, crop_camera_around
@@ -17,7 +17,6 @@ from surepose.pose.scene.plane import shared_plane
 from surepose.pose.scene.together import Attempt, resolve_scene
 from surepose.render.synthetic.shapes import _block, _mesh, _rod
 
-UP, ORIGIN = unit(np.array([0.1, -0.7, -0.7])), np.array([0.0, 0, 900])
 PARTS = [made_up_part(name) for name in ("bracket", "clamp", "carton", "flange", "clamp", "plate")]
 FACING = Pose(Rotation.from_rotvec([0.5, 0.3, 0.4]).as_matrix(), np.array([30.0, -20, 600]))
 
@@ -25,13 +24,6 @@ FACING = Pose(Rotation.from_rotvec([0.5, 0.3, 0.4]).as_matrix(), np.array([30.0,
 def part_of(solid):
     mesh = _mesh(solid)
     return replace(PARTS[0], mesh=mesh, low_poly=mesh, hull=mesh.hull)
-
-
-def on_table(part, place, rng, lift=0.0):
-    rest = rng.choice(resting_ups(part.mesh))
-    spin = Rotation.from_rotvec(UP * rng.uniform(0, 2 * np.pi)) * Rotation.align_vectors(UP, rest)[0]
-    R, sideways = spin.as_matrix(), 170 * np.array([place % 3 - 1, place // 3 - 0.5]) @ aim_at(UP)[:2]
-    return Pose(R, ORIGIN + sideways + UP * (lift - (part.hull @ R.T @ UP).min()))
 
 
 def with_error(truth, rng, depth_mm=10.0):

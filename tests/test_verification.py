@@ -88,35 +88,27 @@ def test_a_pose_is_not_sure_while_its_flip_looks_the_same():
     assert in_sight.score > 0.5 and angle_between(in_sight.pose.R, turned_over.R) < 2
 
 
-def test_the_shipped_verifier_knows_every_cue_and_its_factors_reach_the_bound():
+def test_the_shipped_verifier_knows_every_cue_and_a_doubtful_pose_expects_larger_errors():
     part = made_up_part("clamp")
     fit = best_fit(photo := photo_of([(part, POSE)]), part)
     assert list(measure_cues(photo, part, fit)) == shipped_verifier().cues
-    plain, scaled = (
-        replace(fit, error_factors=each).observed(photo.camera.K) for each in [(1, 1, 1), (2, 3, 4)]
-    )
-    assert (expected_errors(part, scaled) / expected_errors(part, plain))[[0, 2, 3]] == pytest.approx(
-        [2, 3, 4]
-    )
+    sure, doubtful = (each.observed(photo.camera.K) for each in (fit, fit.rivalled(fit.log_odds)))
+    assert doubtful.score < 0.4 and (expected_errors(part, doubtful) > 1.3 * expected_errors(part, sure)).all()
 
 
 def test_rendered_examples_are_right_and_wrong():
     table = tabulated(each for make in (varied_examples, steel_examples, absent_examples) for each in make(1))
     right, wrong = verifier_fit.labels_of(table)
     assert np.isfinite(table.cues).all() and right[table.kinds == "near"].any()
-    assert wrong[table.kinds == "absent"].all() and {"absent", "revision"} <= set(table.kinds)
+    assert wrong[table.kinds == "absent"].all() and table.rivals.any()
 
 
-def test_a_fit_learns_odds_and_errors_and_nothing_of_the_object_left_out(monkeypatch, tmp_path):
+def test_a_fit_learns_nothing_of_the_object_left_out(monkeypatch, tmp_path):
     monkeypatch.setattr(verifier_fit, "STEPS", 300)
-    rng, obj_ids = np.random.default_rng(0), np.arange(2000) % 2 * 7
-    cues = rng.normal(size=(2000, 3))
+    cues, obj_ids = np.random.default_rng(0).normal(size=(2000, 2)), np.arange(2000) % 2 * 7
     is_right = (cues[:, 0] > 0) != (obj_ids == 7)  # that object says the opposite
-    misses, excesses = np.where(is_right, 0.0, 90)[:, None].repeat(3, 1), cues[:, [1, 1, 1]]
-    table = Table(["a", "b", "c"], cues, np.full(2000, "any"), obj_ids, misses, excesses)
+    misses = np.where(is_right, 0.0, 90)[:, None].repeat(3, 1)
+    table = Table(["a", "b"], cues, np.full(2000, "any"), obj_ids, misses, np.zeros((2000, 3), int))
     verifier_fit.fitted_verifier(table, left_out=7).save(tmp_path / "fitted.safetensors")
-    log_odds, factors = read_verifier(tmp_path / "fitted.safetensors").judge(
-        np.array([[1, -1, 0], [1, 1, 0], [-1, 0, 0]])
-    )
-    assert log_odds[2] < -2 and (log_odds[:2] > 2).all()
-    assert np.log(factors[1] / factors[0]) == pytest.approx([2, 2, 2], abs=0.4)
+    right, wrong = read_verifier(tmp_path / "fitted.safetensors").log_odds(np.array([[1, 0], [-1, 0]]))
+    assert wrong < -2 and right > 2

@@ -1,4 +1,4 @@
-"""The verifier's examples on labelled photos: every finalist that the engine judges, from boxes and searches."""
+"""The verifier's examples on labelled photos: every finalist of the engine, from boxes and searches."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""The verifier's examples on rendered photos. The refiner starts from made-up poses, so no backbone is needed."""
+"""The verifier's examples on renders. The refiner starts from made-up poses, so no backbone is needed."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -22,6 +22,7 @@ from surepose.render.raster import draw
 from surepose.render.synthetic.blobs import random_blob, waves
 from surepose.render.synthetic.designs import Design, mirrored, random_designs
 from surepose.render.synthetic.patterns import random_colour
+from surepose.render.synthetic.scenes import Scenes
 from surepose.render.synthetic.shapes import printed, random_lump
 from surepose.render.synthetic.tabletops import SIZE, Placed, random_table, tabletop, through_camera
 from surepose.training.verifier_examples import Example
@@ -29,12 +30,14 @@ from surepose.training.verifier_examples import Example
 FAMILIES = (0.2, 0.27, 0.15, 0.13, 0.12, 0.13)  # the shares of the machined bodies, then that of blobs
 BLOB = len(FAMILIES) - 1
 STEEL_FAMILIES, THIN_FAMILIES = (0.2, 0.45, 0.1, 0.17, 0.08), (0.15, 0.45, 0.03, 0.07, 0.3)
+SUNLIT_FAMILIES = (0.15, 0.2, 0.3, 0.35)
+STRIP = 130  # pixels
 LEAST_VISIBLE = 0.3
 LEAST_DIFFERENCE = 14  # visible pixels: a pose or a revision that changes fewer cannot be told from the truth
 
 
 def varied_examples(seed: int, photos: Sequence[Array] = ()) -> Iterator[Example]:
-    """Of one made-up part, in three photos that show it and two that do not. `photos` serve as backgrounds."""
+    """Of one made-up part, in three photos that show it and two that do not. `photos` are backgrounds."""
     rng = np.random.default_rng([1, seed])
     family = int(rng.choice(len(FAMILIES), p=FAMILIES))
     design, revision = _designs(family, rng)
@@ -63,7 +66,7 @@ def varied_examples(seed: int, photos: Sequence[Array] = ()) -> Iterator[Example
 
 
 def steel_examples(seed: int, photos: Sequence[Array] = ()) -> Iterator[Example]:
-    """Of a bare, grey part that is seldom hidden, on a grey bench or any table. Its look-alikes are the danger."""
+    """Of a bare, grey part that is seldom hidden, on a grey bench or any table."""
     rng = np.random.default_rng([2, seed])
     family = int(rng.choice(len(STEEL_FAMILIES), p=STEEL_FAMILIES))
     design, revision = random_designs(rng, family)
@@ -71,6 +74,27 @@ def steel_examples(seed: int, photos: Sequence[Array] = ()) -> Iterator[Example]
     for _ in range(3):
         look_alikes = {kind: _part(each) for kind, each in others.items() if each}
         yield from _present(_part(design), look_alikes, family, photos, True, rng)
+
+
+def sunlit_examples(seed: int, photos: Sequence[Array] = ()) -> Iterator[Example]:
+    """Of parts in Blender's clutter, where hard shadows draw edges that no mesh has, and steps vanish."""
+    rng = np.random.default_rng([5, seed])
+    parts = []
+    for family in rng.choice(len(SUNLIT_FAMILIES), 10, p=SUNLIT_FAMILIES):
+        mesh, exact, near = random_designs(rng, family)[0]
+        mesh = mesh.moved(Pose.shift(np.zeros(3)), rng.uniform(100, 170) / mesh.diameter)
+        paint = rng.choice(["bare", "plain", "print"], p=[0.45, 0.35, 0.2])
+        if paint == "print":
+            mesh, exact = printed(mesh, int(rng.integers(3, 1000))), Symmetries()
+        parts.append(_part(Design(_painted(mesh, random_colour(rng)) if paint == "plain" else mesh, exact, near)))
+    scenes = Scenes([part.mesh for part in parts], 1000 + seed)
+    for number in range(3):
+        image, labels = scenes.photo(number)
+        photo = Photo(image, Camera(scenes.K))
+        for part, label in zip(parts, labels):
+            if label.visible_fraction > LEAST_VISIBLE:
+                fits = _refined(HypothesisRefiner(photo, part), [_disturbed(label.pose, 0.05, part, rng)], (1, 1))
+                yield from (Example("sunlit", photo, part, fit, [label.pose]) for fit in fits)
 
 
 def absent_examples(seed: int, photos: Sequence[Array] = ()) -> Iterator[Example]:
@@ -86,6 +110,13 @@ def absent_examples(seed: int, photos: Sequence[Array] = ()) -> Iterator[Example
     starts = [_along_line(photo, part, 600 * part.mesh.diameter / size, rng) for size in sizes]
     fits = _refined(HypothesisRefiner(photo, part), starts, (10, 5, 4, 3, 3))
     yield from (Example("absent", photo, part, fit, []) for fit in fits)
+
+
+def cut_off_examples(seed: int, photos: Sequence[Array] = ()) -> Iterator[Example]:
+    """As `absent_examples`, in strips so narrow that much of the part lies beyond the photo's border."""
+    rng = np.random.default_rng([4, seed])
+    strips = [photo[rng.integers(len(photo) - STRIP) :][:STRIP].copy() for photo in photos]
+    return absent_examples(int(rng.integers(10**6, 10**9)), strips)
 
 
 def _part(design: Design) -> Part:
@@ -104,7 +135,7 @@ def _painted(mesh: Mesh, colour: Array) -> Mesh:
 
 
 def _as_made(mesh: Mesh, family: int, rng: np.random.Generator) -> Mesh:
-    """The real thing is a little out of shape, far more so if its mesh is a scan, and may have another colour."""
+    """The real thing is a little out of shape, more so if its mesh is a scan, and may have another colour."""
     if not mesh.has_colour and rng.random() < 0.03:
         return printed(mesh, int(rng.integers(1000)))
     if not mesh.has_colour or (not mesh.textures and rng.random() < 0.12):
@@ -193,7 +224,7 @@ def _present(
 
 
 def _mirror_start(mesh: Mesh, mirror_image: Mesh, truth: Pose, rng: np.random.Generator) -> Pose:
-    """A mirror image has the part's outline when its depths are reversed, or shares the part's largest face."""
+    """A mirror image has the part's outline when its depths are reversed, or shares its largest face."""
     flip = np.diag(np.sign((mesh.vertices * mirror_image.vertices).sum(0)))
     if rng.random() < 0.5:
         return Pose((np.eye(3) - 2 * np.outer(*[unit(truth.t)] * 2)) @ truth.R @ flip, truth.t)
@@ -216,7 +247,7 @@ def _lines(photo: Photo) -> Array | None:
 
 
 def _along_line(photo: Photo, part: Part, distance: float, rng: np.random.Generator) -> Pose:
-    """A search settles where the part's length lies along one of the photo's straight edges, if it has any."""
+    """A search settles where the part's length lies along one of the photo's straight edges."""
     lines, corner = _lines(photo), np.array(photo.image.shape[1::-1])
     ends = rng.uniform(60, corner - 60, (2, 2)) if lines is None else rng.choice(lines).reshape(2, 2)
     along = unit(np.r_[ends[1] - ends[0], 0.0] + [1e-3, 0, 0])

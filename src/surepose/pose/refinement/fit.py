@@ -16,8 +16,8 @@ HOPELESS = -30.0  # the log odds of a pose that is unverified, or of a rival tha
 SURE = 0.5  # the score from which a pose passes verification
 # A rival's odds count this many times, so that a near tie is not sure either way.
 RIVAL_WEIGHT = 2.0
-# A less sure pose has larger errors than its matches suggest: its covariance grows by 1 / score ** SCORE_POWER.
-SCORE_POWER, LEAST_SCORE = 1.0, 0.01
+# A less sure pose has larger errors than its matches suggest, so its covariance is divided by its score.
+LEAST_SCORE = 0.01
 
 
 def probability(log_odds: float, rival_log_odds: float) -> float:
@@ -55,7 +55,7 @@ class Fit:
     def observed(
         self, K: Array, model_keypoints: Array | None = None, keypoints: Keypoints | None = None
     ) -> Observation:
-        covariance = self.covariance / max(self.score, LEAST_SCORE) ** SCORE_POWER
+        covariance = self.covariance / max(self.score, LEAST_SCORE)
         return Observation(
             self.pose, self.score, covariance, self.log_flow_scale, K, model_keypoints, keypoints
         )

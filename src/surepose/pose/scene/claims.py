@@ -39,7 +39,7 @@ class Claim:
 
 
 def contested(claims: Sequence[Claim]) -> list[Fit]:
-    """Each claim's fit, with the others that explain its pixels as its rivals. Of a double, the first best stays."""
+    """Each claim's fit, with the others that explain its pixels as its rivals."""
     fits = [claim.fit for claim in claims]
     order = sorted(
         (n for n, fit in enumerate(fits) if fit.log_odds > CONTENDING), key=lambda n: -fits[n].score

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from surepose.geometry.crops import CropCamera, pose_filling_crop
+from surepose.geometry.crops import CropCamera, Photo, pose_filling_crop
 from surepose.geometry.poses import Array, Pose, nearest_rotation, unit
 from surepose.mesh.resting import resting_ups
 from surepose.mesh.symmetries import distinct_rotations
@@ -19,8 +19,9 @@ from surepose.pose.scene.plane import Plane, shared_plane
 SETTLED_FLOW_SCALE = -0.4  # a part that rests on the plane, and is this sure, gets no second attempt
 REACH_DEG = 22.0  # between a template and the rest that it stands for
 # In log odds: what a pose gains by resting on the plane, and what it loses for its height and for its tilt.
-# A search offers far more wrong poses than boxes do, and some of them rest there too.
-ON_PLANE, OFF_PLANE = {False: 1.3, True: 0.7}, 1.5  # the gain by whether the boxes are a search's
+ON_PLANE, OFF_PLANE = 1.5, 1.5
+SEARCHED = -0.5  # in log odds: a search offers more wrong poses than given boxes do
+LEAST_SHARE_IN_PHOTO = 0.5  # of a find: too many things look like one end of a part
 SURVIVORS = (3, 2, 1)
 
 
@@ -42,6 +43,11 @@ def resolve_scene(
 
     `table` names the parts that may show the table. With None, the parts do not affect each other at all.
     """
+
+    def weighed(attempt: Attempt, fit: Fit) -> Attempt:
+        return replace(attempt, fit=_as_find(attempt.refiner.photo, fit) if searched else fit)
+
+    first, attempts = attempts, [weighed(each, each.fit) for each in attempts]
     alone = [each.fit for each in attempts]
     for obj_id in {each.obj_id for each in attempts}:
         own = [number for number, each in enumerate(attempts) if each.obj_id == obj_id]
@@ -57,16 +63,22 @@ def resolve_scene(
     ]
     if plane := shared_plane(sure):
         together = _contested(
-            [replace(each, fit=_settled(plane, each, preset, ON_PLANE[searched])) for each in attempts]
+            [weighed(each, _settled(plane, each, preset)) for each in first]
         )
     return alone, together
+
+
+def _as_find(photo: Photo, fit: Fit) -> Fit:
+    share = photo.holds(photo.camera.pixels(fit.pose.apply(fit.points))).mean()
+    prior = SEARCHED if share >= LEAST_SHARE_IN_PHOTO else HOPELESS
+    return replace(fit, log_odds=fit.log_odds + prior, rival_log_odds=fit.rival_log_odds + prior)
 
 
 def _contested(attempts: Sequence[Attempt]) -> list[Fit]:
     return contested([Claim(each.refiner.photo, each.refiner.part, each.fit) for each in attempts])
 
 
-def _settled(plane: Plane, attempt: Attempt, preset: Preset, credit: float) -> Fit:
+def _settled(plane: Plane, attempt: Attempt, preset: Preset) -> Fit:
     refiner, best, mesh = attempt.refiner, attempt.fit, attempt.refiner.part.mesh
 
     def off_plane(fit: Fit) -> Array:
@@ -80,7 +92,7 @@ def _settled(plane: Plane, attempt: Attempt, preset: Preset, credit: float) -> F
     others = [fit for fit in refiner.judged if fit.log_odds != best.log_odds]
     finalists = [
         replace(
-            fit, log_odds=fit.log_odds + credit - OFF_PLANE * off_plane(fit).sum(), rival_log_odds=HOPELESS
+            fit, log_odds=fit.log_odds + ON_PLANE - OFF_PLANE * off_plane(fit).sum(), rival_log_odds=HOPELESS
         )
         for fit in (best, *others)
     ]

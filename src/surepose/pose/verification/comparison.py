@@ -79,7 +79,7 @@ class Comparison:
         return np.clip(2 * (xx * x * x + 2 * xy * x * y + yy * y * y) / (xx + yy + 1e-3) - 1, 0, 1)
 
     def shown_at(self, offset: float, reach: float = NEAR) -> Array:
-        """For each of the mesh's edges, how plainly the photo has one of its direction, `offset` beside it."""
+        """For each edge, how plainly the photo has one of its direction, `offset` beside it."""
         view = self.view
         misses = view.offsets / view.pixel - offset
         likelihoods = self._strengths * np.exp(-0.5 / reach**2 * misses**2)

@@ -9,6 +9,7 @@ from surepose.mesh.part import Part
 from surepose.pose.refinement.fit import Fit
 from surepose.pose.verification.comparison import Comparison, compared, quantile, shrunk_mean
 from surepose.pose.verification.edge_cues import edge_cues
+from surepose.pose.verification.region_cues import region_cues
 from surepose.pose.verification.surface_cues import colour_cues, likeness_cues, shading_cues, surplus_cues
 
 
@@ -27,6 +28,7 @@ def measure_cues(photo: Photo, part: Part, fit: Fit) -> dict[str, float] | None:
         **edge_cues(pair, misfit),
         **shading,
         **likeness_cues(pair),
+        **region_cues(pair),
         **surplus_cues(pair),
         **colour_cues(pair, part.mesh.has_colour),
     }

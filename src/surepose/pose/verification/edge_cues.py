@@ -51,7 +51,7 @@ def edge_cues(pair: Comparison, misfit: Array) -> dict[str, float]:
 
 
 def _weakest_motion(places: Array, normals: Array, shown: Array) -> float:
-    """The share shown of the edges that pin the worst-held shift or stretch. A line holds no part along it."""
+    """The share shown of the edges that pin the worst-held shift or stretch. A line pins none along it."""
     centred = places - places.mean(0)
     centred /= centred.std() + 1e-6
     rows = np.c_[normals, (normals[:, :, None] * centred[:, None]).reshape(-1, 4)]
@@ -60,7 +60,7 @@ def _weakest_motion(places: Array, normals: Array, shown: Array) -> float:
 
 
 def _overrun(pair: Comparison, outer: Array) -> float:
-    """How far the photo's edges run on past the outline's corners, as those of a pattern or a larger thing do."""
+    """How far the photo's edges run on past the outline's corners, as a pattern's or a larger thing's do."""
     chosen = outer & (pair.shown > 0.3)
     places, normals = pair.view.edges.places[chosen], np.tile(pair.view.edges.normals[chosen], (2, 1))
     along = 8 * pair.view.pixel * normals[: len(places), ::-1] * [1, -1]

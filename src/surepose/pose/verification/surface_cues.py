@@ -41,6 +41,7 @@ def shading_cues(pair: Comparison) -> tuple[dict[str, float], Array]:
         "large shading misfit": np.log((quantile(left, 0.85) + 0.5) / brightness),
         "shading explained": np.log((flat_left.mean() + 1) / (left.mean() + 1)),
         "unlike share": misfit[on][chosen].mean(),
+        "flat share": (np.square(normals[chosen] - surface.normals[on][chosen]).sum(1) < 1e-6).mean(),
         "relief": np.log(0.02 + normals[chosen].std(0).sum()),
         "detail explained": _explained(
             _detail(pair, pair.soft @ np.full(3, 1 / 3, np.float32), inside), details
@@ -76,7 +77,7 @@ def _explained(seen: Array, causes: Array) -> float:
 
 
 def likeness_cues(pair: Comparison) -> dict[str, float]:
-    """Correlations of the photo's brightness with the mesh's, patch by patch, so that a hidden patch costs little."""
+    """Correlations of the photo's brightness with the mesh's, by patches, since some may be hidden."""
     surface, side = pair.view.surface, (COARSE, COARSE)
     inside = cv2.resize((pair.depth_inside > 1).astype(np.float32), side, interpolation=cv2.INTER_AREA) > 0.7
     covered = cv2.resize(pair.mask.astype(np.float32), side, interpolation=cv2.INTER_AREA) + 1e-6

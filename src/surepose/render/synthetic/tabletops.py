@@ -31,7 +31,8 @@ def _pictures() -> dict[str, list[Array]]:
 
 
 def random_table(rng: np.random.Generator, photos: Sequence[Array] = (), plain_share: float = 0.3) -> Array:
-    """(FINE, FINE, 3) in [0, 1]: plain, a marker board, clutter, print, bars, or a piece of one of `photos`."""
+    """(FINE, FINE, 3) in [0, 1]: plain, a marker board, clutter, print, bars, or a piece of a photo."""
+    picture: Array
     plain = np.full((FINE, FINE, 3), 255 * random_colour(rng), np.uint8)
     kind = rng.choice(["board", "board", "clutter", "print", "bars", *["photo"] * 3 * bool(photos)])
     if rng.random() < plain_share:
@@ -49,8 +50,8 @@ def random_table(rng: np.random.Generator, photos: Sequence[Array] = (), plain_s
         source = choices[rng.integers(len(choices))]
         slant, side = (0.0, SIZE) if kind == "photo" else (0.15, rng.uniform(250, 700))
         square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
-        turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), side)[:, :2]
-        corners = (square - 0.5 + rng.normal(0, slant / 2, (4, 2))) @ turn
+        spin = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), side)[:, :2]
+        corners = (square - 0.5 + rng.normal(0, slant / 2, (4, 2))) @ spin
         corners += rng.uniform(0.2, 0.8, 2) * source.shape[1::-1]
         warp = cv2.getPerspectiveTransform(corners.astype(np.float32), square * FINE)
         border = cv2.BORDER_TRANSPARENT if kind == "board" else cv2.BORDER_REFLECT
