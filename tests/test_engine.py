@@ -37,14 +37,14 @@ SHOWN = ["carton", "pulley", "carton", "carton"]
 
 @pytest.fixture(scope="module")
 def project(small_run, tmp_path_factory):
-    folder, rng = tmp_path_factory.mktemp("my project"), np.random.default_rng(4)
+    folder, rng = tmp_path_factory.mktemp("my project"), np.random.default_rng(2)
     assert main(["init", str(folder)]) == 0
     for path in small_run.glob("scenes/models/obj*"):
         shutil.copy(path, folder / "meshes")
     for number, name in enumerate(("carton", "pulley"), 1):
         (folder / f"meshes/obj_{number:06d}.ply").rename(folder / f"meshes/{name}.ply")
     placed = [
-        (part, on_table(part, place, rng)) for part, place in zip(map(made_up_part, SHOWN), (0, 2, 3, 5))
+        (part, on_table(part, place, rng)) for part, place in zip(map(made_up_part, SHOWN), (1, 0, 3, 5))
     ]
     (folder / "photos/broken.jpg").write_text("not a photo")
     (folder / "photos/left out.heic").touch()
