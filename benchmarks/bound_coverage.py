@@ -1,8 +1,8 @@
 """Coverage and bound sizes over many random splits of a finished run's photos.
 
-usage: python benchmarks/bound_coverage.py CONFIG [SPLITS]
+usage: python benchmarks/bound_coverage.py CONFIG [SPLITS [CONFIDENCE]]
 
-It takes the config's `confidence`, and every accepted detection as a sample.
+CONFIDENCE, a number or `none`, replaces the config's. Every accepted detection is a sample.
 """
 
 import sys
@@ -88,8 +88,8 @@ def show(title: str, table: pd.DataFrame | pd.Series) -> None:
     print(f"\n{title}\n{table.round(3).to_string()}")
 
 
-def main(config: Path, count: int) -> None:
-    data = scored(FinishedRun(config))
+def main(config: Path, count: int, *confidence: str) -> None:
+    data = scored(FinishedRun(config, **dict(zip(["confidence"], confidence))))
     photos, rng = np.arange(len(data.run.dataset.photos)), np.random.default_rng(0)
     splits = [set(rng.permutation(photos)[: len(photos) // 2].tolist()) for _ in range(count)]
     outcomes = pd.concat(
@@ -144,4 +144,4 @@ def main(config: Path, count: int) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 200)
+    main(Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 200, *sys.argv[3:])

@@ -19,8 +19,8 @@ from surepose.uncertainty.observation import Observation
 class FinishedRun:
     """Photos are known here by their place in the dataset's order."""
 
-    def __init__(self, config: Path):
-        self.plan = Plan(load_config([config], {}))
+    def __init__(self, config: Path, **overrides: str):
+        self.plan = Plan(load_config([config], overrides))
         self.results, self.dataset = Path(self.plan.results), self.plan.dataset
         calibration, settings = CalibrationFile.load(self.results / "calibration.json"), self.plan.settings
         self.bounders = bounders_of(

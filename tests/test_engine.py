@@ -5,6 +5,7 @@ SCORING_VERSION with it, and say in the changelog that users must calibrate agai
 """
 
 import json
+import pickle
 import shutil
 from dataclasses import replace
 
@@ -69,7 +70,7 @@ def found(project, estimator):
 
 def test_the_api_the_command_and_the_rules_agree(project, found, capsys):
     folder, truths = project
-    assert [each.part for each in found] == SHOWN
+    assert [each.part for each in pickle.loads(pickle.dumps(found))] == SHOWN
     assert all(np.linalg.norm(each.pose.t - truth.t) < 6 for each, truth in zip(found, truths))
     expected = sorted((each.part, each.score, *each.pose.matrix.ravel()) for each in found)
 

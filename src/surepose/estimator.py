@@ -9,7 +9,7 @@ from surepose.calibration.bounder import Bounder
 from surepose.calibration.calibration import Calibration
 from surepose.calibration.cameras import CameraRecord
 from surepose.calibration.drift import MOST_PHOTOS, Signals, drift, signals_of
-from surepose.calibration.estimate import Estimate, Origin
+from surepose.calibration.estimate import ORIGINS, Estimate, Origin
 from surepose.calibration.fingerprint import check_version, settings_of
 from surepose.calibration.teamwork import teamwork_of
 from surepose.errors import InputError
@@ -167,6 +167,7 @@ class Estimator:
         names = {obj_id: each.own.name for obj_id, each in bounders.items() if each.own}
         self._signals += filter(None, [signals_of(outcomes, names)])
         estimates = [self._estimate(each, origin, bounders[each.obj_id], to_robot) for each in outcomes]
+        ORIGINS.update(dict.fromkeys(estimates, origin))
         return sorted(
             estimates, key=lambda each: (each.status != Status.OK, -(each.score or 0), not each.pose)
         )
@@ -192,6 +193,5 @@ class Estimator:
             self.engine.parts[outcome.obj_id].entry["name"],
             bounder.meets_tolerance(lead),
             bounds,
-            origin,
             outcome,
         )

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from surepose.errors import InputError
+from surepose.io.dataset import name_skipped
 from surepose.settings.estimation import BoundSettings, OnboardingSettings, PoseSettings
 from surepose.settings.run import TRUE_BOXES
 from surepose.stages.plan import MAIN_BACKBONE, Plan, load_config
@@ -76,12 +77,7 @@ def plan(*other_sources):
 @cache
 def note_dataset():
     PLAN.ids.save()
-    if skipped := [str(path) for path in PLAN.dataset.skipped]:
-        more = f" and {len(skipped) - 20} more" if len(skipped) > 20 else ""
-        print(
-            f"Skipped, as no photo or mesh that can be read: {', '.join(skipped[:20])}{more}.",
-            file=sys.stderr,
-        )
+    name_skipped(PLAN.dataset.skipped)
 
 
 def each_object(pattern):

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 from surepose.calibration.bounder import Bounder
 from surepose.calibration.cameras import CameraRecord
-from surepose.calibration.estimate import Estimate
+from surepose.calibration.estimate import ORIGINS, Estimate
 from surepose.calibration.file import AGGREGATOR_FILE, CalibrationFile, trained_file
 from surepose.calibration.fingerprint import (
     GIVEN_BOX,
@@ -96,8 +96,8 @@ class Calibration(CalibrationFile):
         self, estimate: Estimate, epsilon: float = 0.1, method: str = "pose", confidence: float | None = 0.9
     ) -> Bound:
         """For an estimate that was made with this calibration or without one."""
-        if not ((origin := estimate.origin) and estimate.outcome):
-            raise InputError("Only an estimate that an Estimator gave can be bounded.")
+        if not ((origin := ORIGINS.get(estimate)) and estimate.outcome):
+            raise InputError("Only an estimate that an Estimator gave in this process can be bounded.")
         settings = BoundSettings.checked({"epsilon": epsilon, "methods": method, "confidence": confidence})
         engine = origin.engine
         check_objects(self, engine.parts)

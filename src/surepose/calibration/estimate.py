@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 from surepose.calibration.cameras import CameraRecord
 from surepose.geometry.poses import Pose
@@ -38,8 +39,7 @@ class Estimate:
     part: str = ""
     within_tolerance: bool | None = None  # where a tolerance was given
     bounds: tuple[Bound, ...] = ()  # for each method and epsilon that was asked for, with or without limits
-    origin: Origin | None = field(default=None, repr=False)
-    outcome: Outcome | None = field(default=None, repr=False)
+    outcome: Outcome | None = field(default=None, repr=False)  # the engine's own record
 
     def to_dict(self) -> dict[str, Any]:
         """What `surepose estimate --json` prints."""
@@ -54,6 +54,10 @@ class Estimate:
             **({"bounds": list(map(_plain, self.bounds))} if len(self.bounds) > 1 else {}),
             **({"robot": _forms(self.robot_pose)} if self.robot_pose else {}),
         }
+
+
+# Kept beside the estimates, so that those stay plain values that can be copied and sent to other processes.
+ORIGINS: WeakKeyDictionary[Estimate, Origin] = WeakKeyDictionary()
 
 
 def _plain(bound: Bound) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from surepose.io.bop.detections import read_detections
 from surepose.io.bop.labels import precision_in
 from surepose.io.bop.truth import read_truth
 from surepose.io.config import read_settings
-from surepose.io.dataset import Dataset, PhotoEntry, list_dataset, settings_of_entry
+from surepose.io.dataset import Dataset, PhotoEntry, list_dataset, name_skipped, settings_of_entry
 from surepose.io.photos import open_photo, photo_id
 from surepose.settings.datasets import BopDataset
 from surepose.settings.model import Given
@@ -35,6 +35,7 @@ def calibrate(dataset: Path, out: Path, config: Path | None, **options: Given) -
     settings = _settings(dataset, config, {key: value for key, value in options.items() if value})
     assert isinstance(settings.dataset, BopDataset)
     listed = list_dataset(settings.dataset)
+    name_skipped(listed.skipped)
     if not listed.labelled_scenes:
         raise InputError(f"{dataset}: has no scene_gt.json. Label photos with `surepose label`.")
     photos = _labelled(listed, settings)

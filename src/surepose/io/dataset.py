@@ -1,7 +1,9 @@
 """Listing a dataset's objects and photos. Entries are plain values, so they can be a job's parameters."""
 
 import re
+import sys
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -61,7 +63,7 @@ class Dataset:
     labelled_scenes: dict[int, Path]  # folders with a scene_gt.json
     root: Path | None = None
     groups: list[GroupEntry] = field(default_factory=list)
-    skipped: list[Path] = field(default_factory=list)  # in a project's folders, but no photo or mesh
+    skipped: list[Path] = field(default_factory=list)  # in the dataset's folders, but no photo or mesh
 
 
 def object_entry(
@@ -115,13 +117,14 @@ def _list_bop(root: Path, settings: BopDataset) -> Dataset:
     scenes = {
         int(path.name): path for path in sorted((root / settings.split).glob("*")) if path.name.isdigit()
     }
-    photos, camera_file = [], cache(_camera_file)
+    photos, skipped, camera_file = [], [], cache(_camera_file)
     for scene_id, scene in scenes.items():
         files = {
             int(path.stem): path
             for path in files_in(scene / "gray") + files_in(scene / "rgb")
             if path.stem.isdigit()
         }
+        skipped += unused_in([scene / "rgb"], files.values())
         with reading(scene / "scene_camera.json", "a BOP scene_camera.json") as document:
             cameras = {
                 # BOP's own keys cannot describe a lens.
@@ -146,7 +149,7 @@ def _list_bop(root: Path, settings: BopDataset) -> Dataset:
         )
     labelled = {scene_id: scene for scene_id, scene in scenes.items() if (scene / "scene_gt.json").is_file()}
     groups = _bop_groups(scenes, photos, settings.views) if settings.views else []
-    return Dataset(objects, photos, labelled, root, groups)
+    return Dataset(objects, photos, labelled, root, groups, skipped)
 
 
 def _bop_groups(
@@ -269,13 +272,19 @@ def _list_own(settings: OwnDataset, ids: ProjectIds) -> Dataset:
     photos = [_photo_entry(1, number, path, source) for number, path in zip(numbers, paths)]
     groups = _own_groups(Path(settings.views), photos) if settings.views else []
     used = [*paths, camera, *(file for entry in objects for file in mesh_files(Path(entry["mesh"])))]
-    return Dataset(objects, photos, {}, groups=groups, skipped=_skipped([folder, settings.meshes], used))
+    return Dataset(objects, photos, {}, groups=groups, skipped=unused_in([folder, settings.meshes], used))
 
 
-def _skipped(folders: list[Path | str | None], used: list[Path]) -> list[Path]:
+def unused_in(folders: Iterable[Path | str | None], used: Iterable[Path]) -> list[Path]:
     known, inside = {path.absolute() for path in used}, (Path(each).glob("[!.]*") for each in folders if each)
     known |= {parent for path in known for parent in path.parents}
     return sorted({path for paths in inside for path in paths if path.absolute() not in known})
+
+
+def name_skipped(paths: Sequence[Path], most: int = 20) -> None:
+    if paths:
+        names = ", ".join(map(str, paths[:most])) + f" and {len(paths) - most} more" * (len(paths) > most)
+        print(f"Skipped, as no photo or mesh that surepose takes: {names}.", file=sys.stderr)
 
 
 def _own_groups(path: Path, photos: list[PhotoEntry]) -> list[GroupEntry]:

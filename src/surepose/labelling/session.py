@@ -16,7 +16,7 @@ from surepose.geometry.crops import Box, Photo
 from surepose.geometry.poses import Pose, motion_covariances
 from surepose.io.bop.labels import LabelPrecision
 from surepose.io.cameras.intrinsics import check_size
-from surepose.io.dataset import files_in
+from surepose.io.dataset import files_in, name_skipped, unused_in
 from surepose.io.images import read_image
 from surepose.labelling.cameras import MAX_MISFIT, BoardPose, board_pose, calibrate_lens, is_enough
 from surepose.labelling.corners import Corners, find_corners
@@ -81,6 +81,8 @@ def list_scenes(folders: Sequence[Path]) -> list[Scene]:
         if not inside:
             raise InputError(f"{folder}: no JPEG, PNG or TIFF photos. Add some, or check the path.")
         scenes |= {each.resolve(): Scene(each, [Shot(path) for path in files_in(each)]) for each in inside}
+    used = [shot.path for scene in scenes.values() for shot in scene.shots]
+    name_skipped(unused_in([*folders, *(scene.folder for scene in scenes.values())], used))
     return list(scenes.values())
 
 
