@@ -4,6 +4,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -26,13 +27,13 @@ from surepose.settings.model import Given
 from surepose.settings.run import TRUE_BOXES, RunSettings, Settings
 
 
-def calibrate(dataset: Path, out: Path, config: Path | None, **options: Given) -> int:
+def calibrate(dataset: Path, out: Path, config: Path | None, **options: Any) -> None:
     if out.exists():
         try:
             Calibration.load(out)
         except InputError:
             raise InputError(f"{out}: exists and is no calibration. Give another --out.") from None
-    settings = _settings(dataset, config, {key: value for key, value in options.items() if value})
+    settings = _settings(dataset, config, {key: value for key, value in options.items() if value is not None})
     assert isinstance(settings.dataset, BopDataset)
     listed = list_dataset(settings.dataset)
     name_skipped(listed.skipped)
@@ -49,7 +50,6 @@ def calibrate(dataset: Path, out: Path, config: Path | None, **options: Given) -
         raise InputError(f"No pose was near its label, so {out} was not written.")
     made.save(out)
     print(f"Wrote {out}.")
-    return 0
 
 
 def _settings(dataset: Path, config: Path | None, options: Given) -> RunSettings:

@@ -1,9 +1,8 @@
 """Stage: calibration.json, scored on the calibration photos or taken over from an earlier run."""
 
-import itertools
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -58,11 +57,8 @@ def calibrate(
     if earlier:
         result = _taken_over(earlier, shards, parts, settings, box_source)
     else:
-        scenes = _labelled(
-            itertools.chain(((1, each) for each in shards), ((views, each) for each in joints or [])),
-            split,
-            labels,
-        )
+        files = dict.fromkeys(shards, 1) | dict.fromkeys(joints or [], views)
+        scenes = _labelled(files, split, labels)
         result = fitted(parts, settings, box_source, scenes, precision_in(root) if root else {})
     result.save(calibration)
     if (earlier or not result.has_samples) and _is_good(published):
@@ -75,13 +71,12 @@ def calibrate(
     log.warning("%s", "\n".join(filter(None, lines)))
 
 
-def _labelled(
-    files: Iterable[tuple[int, Path]], split: Path, labels: dict[int, str]
-) -> Iterator[LabelledScene]:
+def _labelled(files: dict[Path, int], split: Path, labels: dict[int, str]) -> Iterator[LabelledScene]:
+    """`files` has the number of views in each file's poses."""
     truth = read_truth(labels)
     # A photo that scene_gt.json does not list is unlabelled, not empty.
     chosen = photos_with_role(split, "calibration") & truth.keys()
-    for views, path in files:
+    for path, views in files.items():
         for photo in observed([path]):
             if (info := photo.info).id in chosen and info.camera:
                 poses = defaultdict(list)
