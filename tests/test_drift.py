@@ -15,7 +15,7 @@ from surepose import Calibration, Estimator, Pose, load_photo
 from surepose.calibration import drift as checks
 from surepose.geometry.crops import Photo
 from surepose.io.bop.truth import read_truth
-from surepose.io.dataset import list_dataset
+from surepose.io.listing import list_dataset
 from surepose.pose.appearance import appearance
 from surepose.settings.datasets import BopDataset
 from surepose.settings.estimation import BoundSettings

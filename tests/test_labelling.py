@@ -20,7 +20,7 @@ from surepose.geometry.poses import angle_between, unit
 from surepose.io.bop.labels import precision_in
 from surepose.io.bop.truth import read_truth
 from surepose.io.config import read_settings
-from surepose.io.dataset import list_dataset
+from surepose.io.listing import list_dataset
 from surepose.io.photos import camera_of
 from surepose.labelling.cameras import calibrate_lens
 from surepose.labelling.corners import Corners, find_corners

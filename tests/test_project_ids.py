@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from surepose.io.dataset import list_dataset
+from surepose.io.listing import list_dataset
 from surepose.io.project_ids import ProjectIds
 from surepose.settings.datasets import BopDataset, OwnDataset
 

@@ -14,7 +14,7 @@ from surepose.features.extractor import Extractor
 from surepose.io.bop.labels import precision_in
 from surepose.io.bop.truth import read_truth
 from surepose.io.config import read_settings
-from surepose.io.dataset import list_dataset
+from surepose.io.listing import list_dataset
 from surepose.pose.onboarding.parts import part_of
 from surepose.pose.trained import read_trained
 from surepose.render.synthetic.close_ups import sample_pictures

@@ -15,7 +15,7 @@ from surepose.geometry.poses import project
 from surepose.io.bop.labels import LabelPrecision
 from surepose.io.bop.truth import read_truth
 from surepose.io.cameras.view_groups import grouped
-from surepose.io.dataset import list_dataset
+from surepose.io.listing import list_dataset
 from surepose.io.tables import pose_from_cells
 from surepose.render.raster import draw
 from surepose.render.synthetic.scenes import SIZE, K

@@ -20,7 +20,8 @@ from surepose.io.bop.detections import read_detections
 from surepose.io.bop.labels import precision_in
 from surepose.io.bop.truth import read_truth
 from surepose.io.config import read_settings
-from surepose.io.dataset import Dataset, PhotoEntry, list_dataset, name_skipped, settings_of_entry
+from surepose.io.dataset import Dataset, PhotoEntry, name_skipped, settings_of_entry
+from surepose.io.listing import list_dataset
 from surepose.io.photos import open_photo, photo_id
 from surepose.settings.datasets import BopDataset
 from surepose.settings.model import Given

@@ -9,7 +9,7 @@ from surepose.evaluation.recall import models_of, score_targets
 from surepose.evaluation.summaries import accuracy_by_object
 from surepose.io.bop.results import read_poses
 from surepose.io.bop.truth import read_truth
-from surepose.io.dataset import list_dataset
+from surepose.io.listing import list_dataset
 from surepose.settings.datasets import BopDataset
 
 

@@ -9,9 +9,10 @@ from surepose.cache.keys import code_digest
 from surepose.errors import InputError
 from surepose.io.bop.labels import FILE_NAME as LABELS_FILE
 from surepose.io.config import DEMO, read_settings
-from surepose.io.dataset import Dataset, GroupEntry, LabelledPhotos, ObjectEntry, PhotoEntry, list_dataset
+from surepose.io.dataset import Dataset, GroupEntry, LabelledPhotos, ObjectEntry, PhotoEntry
 from surepose.io.digests import file_digest
 from surepose.io.documents import read_json
+from surepose.io.listing import list_dataset
 from surepose.io.project_ids import FILE as IDS_FILE
 from surepose.io.project_ids import ProjectIds
 from surepose.pose.shipped import shipped_digests

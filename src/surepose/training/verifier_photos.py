@@ -9,7 +9,8 @@ from surepose.geometry.poses import Pose
 from surepose.io.bop.boxes import chosen_boxes
 from surepose.io.bop.detections import read_detections
 from surepose.io.bop.truth import read_truth
-from surepose.io.dataset import PhotoEntry, list_dataset
+from surepose.io.dataset import PhotoEntry
+from surepose.io.listing import list_dataset
 from surepose.io.photos import open_photo, photo_id
 from surepose.mesh.part import Part
 from surepose.pose.engine import Engine
