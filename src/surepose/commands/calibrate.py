@@ -4,6 +4,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -19,22 +20,24 @@ from surepose.io.bop.detections import read_detections
 from surepose.io.bop.labels import precision_in
 from surepose.io.bop.truth import read_truth
 from surepose.io.config import read_settings
-from surepose.io.dataset import Dataset, PhotoEntry, list_dataset, settings_of_entry
+from surepose.io.dataset import Dataset, PhotoEntry, name_skipped, settings_of_entry
+from surepose.io.listing import list_dataset
 from surepose.io.photos import open_photo, photo_id
 from surepose.settings.datasets import BopDataset
 from surepose.settings.model import Given
 from surepose.settings.run import TRUE_BOXES, RunSettings, Settings
 
 
-def calibrate(dataset: Path, out: Path, config: Path | None, **options: Given) -> int:
+def calibrate(dataset: Path, out: Path, config: Path | None, **options: Any) -> None:
     if out.exists():
         try:
             Calibration.load(out)
         except InputError:
             raise InputError(f"{out}: exists and is no calibration. Give another --out.") from None
-    settings = _settings(dataset, config, {key: value for key, value in options.items() if value})
+    settings = _settings(dataset, config, {key: value for key, value in options.items() if value is not None})
     assert isinstance(settings.dataset, BopDataset)
     listed = list_dataset(settings.dataset)
+    name_skipped(listed.skipped)
     if not listed.labelled_scenes:
         raise InputError(f"{dataset}: has no scene_gt.json. Label photos with `surepose label`.")
     photos = _labelled(listed, settings)
@@ -48,7 +51,6 @@ def calibrate(dataset: Path, out: Path, config: Path | None, **options: Given) -
         raise InputError(f"No pose was near its label, so {out} was not written.")
     made.save(out)
     print(f"Wrote {out}.")
-    return 0
 
 
 def _settings(dataset: Path, config: Path | None, options: Given) -> RunSettings:
