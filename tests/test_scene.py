@@ -137,4 +137,12 @@ def test_a_small_part_before_a_large_one_and_the_large_one_both_survive():
     large, small = PARTS[2], part_of(_block(40, 30, 14) - _rod(6).translate((8, 3, 0)))
     before = Pose(Rotation.from_rotvec([0.5, -0.4, 0.9]).as_matrix(), 0.85 * FACING.t)
     photo = photo_of([(large, FACING), (small, before)])
-    assert scores(attempt(1, photo, large, FACING), attempt(2, photo, small, before))[1] == [True, True]
+    attempts = attempt(1, photo, large, FACING), attempt(2, photo, small, before)
+    for odds in (2.0, 5.0), (5.0, 2.0):
+        assert scores(*map(with_odds, attempts, odds))[1] == [True, True]
+
+
+def test_a_part_half_hidden_by_another_is_still_sure():
+    front = Pose(Rotation.from_rotvec([0.5, -0.4, 0.9]).as_matrix(), 0.8 * FACING.t + np.array([50, 20, 0]))
+    photo = photo_of([(PARTS[2], FACING), (PARTS[1], front)])
+    assert scores(attempt(1, photo, PARTS[2], FACING), attempt(2, photo, PARTS[1], front))[1] == [True, True]

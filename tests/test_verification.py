@@ -93,7 +93,9 @@ def test_the_shipped_verifier_knows_every_cue_and_a_doubtful_pose_expects_larger
     fit = best_fit(photo := photo_of([(part, POSE)]), part)
     assert list(measure_cues(photo, part, fit)) == shipped_verifier().cues
     sure, doubtful = (each.observed(photo.camera.K) for each in (fit, fit.rivalled(fit.log_odds)))
-    assert doubtful.score < 0.4 and (expected_errors(part, doubtful) > 1.3 * expected_errors(part, sure)).all()
+    assert (
+        doubtful.score < 0.4 and (expected_errors(part, doubtful) > 1.3 * expected_errors(part, sure)).all()
+    )
 
 
 def test_rendered_examples_are_right_and_wrong():

@@ -17,9 +17,21 @@ from surepose.threads import serial_numpy
 from surepose.training.verifier_examples import Table, joined, tabulated
 from surepose.training.verifier_fit import fitted_verifier
 from surepose.training.verifier_photos import LabelledPhotos, photo_examples
-from surepose.training.verifier_renders import sunlit_examples, absent_examples, cut_off_examples, steel_examples, varied_examples
+from surepose.training.verifier_renders import (
+    absent_examples,
+    cut_off_examples,
+    steel_examples,
+    sunlit_examples,
+    varied_examples,
+)
 
-MADE_UP_PARTS = {varied_examples: 750, steel_examples: 800, absent_examples: 750, cut_off_examples: 200, sunlit_examples: 16}
+MADE_UP_PARTS = {
+    varied_examples: 750,
+    steel_examples: 800,
+    absent_examples: 750,
+    cut_off_examples: 200,
+    sunlit_examples: 16,
+}
 
 
 def fit_verifiers(photos: LabelledPhotos, out: Path) -> None:

@@ -51,7 +51,9 @@ def fitted_verifier(table: Table, left_out: int | None = None) -> Verifier:
     return Verifier(table.names, arrays | {"mean": mean, "deviation": deviation})
 
 
-def _ensemble(inputs: Tensor, right: Tensor, rivals: Tensor, weights: Tensor, jitter: Tensor) -> dict[str, Tensor]:
+def _ensemble(
+    inputs: Tensor, right: Tensor, rivals: Tensor, weights: Tensor, jitter: Tensor
+) -> dict[str, Tensor]:
     """Each weight's first axis is the member."""
     generator, cues = torch.Generator().manual_seed(0), inputs.shape[1]
     members = {

@@ -86,14 +86,18 @@ def sunlit_examples(seed: int, photos: Sequence[Array] = ()) -> Iterator[Example
         paint = rng.choice(["bare", "plain", "print"], p=[0.45, 0.35, 0.2])
         if paint == "print":
             mesh, exact = printed(mesh, int(rng.integers(3, 1000))), Symmetries()
-        parts.append(_part(Design(_painted(mesh, random_colour(rng)) if paint == "plain" else mesh, exact, near)))
+        parts.append(
+            _part(Design(_painted(mesh, random_colour(rng)) if paint == "plain" else mesh, exact, near))
+        )
     scenes = Scenes([part.mesh for part in parts], 1000 + seed)
     for number in range(3):
         image, labels = scenes.photo(number)
         photo = Photo(image, Camera(scenes.K))
         for part, label in zip(parts, labels):
             if label.visible_fraction > LEAST_VISIBLE:
-                fits = _refined(HypothesisRefiner(photo, part), [_disturbed(label.pose, 0.05, part, rng)], (1, 1))
+                fits = _refined(
+                    HypothesisRefiner(photo, part), [_disturbed(label.pose, 0.05, part, rng)], (1, 1)
+                )
                 yield from (Example("sunlit", photo, part, fit, [label.pose]) for fit in fits)
 
 

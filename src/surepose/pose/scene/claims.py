@@ -101,7 +101,12 @@ class _Side:
 
     @property
     def _borrows(self) -> bool:
-        return bool(self.own.shown[~self.is_own].sum() > BORROWED * self.own.shown.sum())
+        # A printed part has an edge near almost anything, so only the share beyond chance counts.
+        chance = (
+            sampled(self.other.edge_distance, self._in_other(self.claim.fit.points)) <= SAME_EDGE
+        ).mean()
+        shown = self.own.shown
+        return bool(shown[~self.is_own].sum() > (chance + BORROWED * (1 - chance)) * shown.sum())
 
     @property
     def is_piece(self) -> bool:

@@ -21,7 +21,7 @@ REACH_DEG = 22.0  # between a template and the rest that it stands for
 # In log odds: what a pose gains by resting on the plane, and what it loses for its height and for its tilt.
 ON_PLANE, OFF_PLANE = 1.5, 1.5
 SEARCHED = -0.5  # in log odds: a search offers more wrong poses than given boxes do
-LEAST_SHARE_IN_PHOTO = 0.5  # of a find: too many things look like one end of a part
+LEAST_SHARE_IN_PHOTO = 0.6  # of a find: too many things look like one end of a part
 SURVIVORS = (3, 2, 1)
 
 
@@ -62,9 +62,7 @@ def resolve_scene(
         if each.obj_id in table and fit.score >= SURE
     ]
     if plane := shared_plane(sure):
-        together = _contested(
-            [weighed(each, _settled(plane, each, preset)) for each in first]
-        )
+        together = _contested([weighed(each, _settled(plane, each, preset)) for each in first])
     return alone, together
 
 

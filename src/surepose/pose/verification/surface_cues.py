@@ -129,6 +129,10 @@ def surplus_cues(pair: Comparison) -> dict[str, float]:
         # The tensor's lesser eigenvalue: a shadow's straight border has none, and a rim has much.
         curved = (xx + yy) / 2 - np.hypot((xx - yy) / 2, xy)
         rim = np.bincount(owners, weights * (pair.outline_distance[on] < CLEAR + 2), count)
+        # A shadow starts at one of the mesh's edges, and a hole stands apart from them all.
+        touching = np.bincount(owners, weights * (pair.edge_distance[on] < CLEAR + 1), count)
+        apart = np.exp(-12 * touching / (xx + yy + 1e-6)) * 2 * curved / (xx + yy + 1e-6)
+        cues[f"{name} lone island"] = (apart * curved / (curved + 6)).max()
         cues[f"{name} surplus curve"] = np.log1p(curved.max())
         cues[f"{name} surplus island"] = np.log1p((curved * (rim == 0)).max())
         cues[f"{name} surplus near island"] = np.log1p((curved * np.exp(-8 * rim / (xx + yy + 1e-6))).max())
