@@ -3,8 +3,9 @@ name: demo
 dataset:
   made_up:
     parts: [bracket, carton, pulley]
-    photos: 60  # half of them calibrate, and a bound needs 22
+    photos: 60
 boxes: gt
+split: {calibration_fraction: 0.6}  # a bound needs 22 photos in which the part is found
 epsilon: [0.1, 0.4]
 templates:
   views: coarse_sphere  # a quarter of the default's views, so that the demo takes minutes on two cores

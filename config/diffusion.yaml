@@ -5,6 +5,7 @@ dataset:
     parts: [bracket, carton, pulley]
     photos: 60
 boxes: gt
+split: {calibration_fraction: 0.6}  # a bound needs 22 photos in which the part is found
 epsilon: [0.1, 0.4]
 templates: {views: coarse_sphere}
 features:
