@@ -7,7 +7,7 @@ files. They are plain functions, so that each rule reruns only for the code that
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from surepose.geometry.crops import Photo
+from surepose.geometry.crops import Photo, box_around
 from surepose.io.keypoint_detections import KeypointDetection
 from surepose.pose.appearance import appearance
 from surepose.pose.coarse.propose import propose
@@ -24,6 +24,7 @@ from surepose.pose.outcomes import (
     in_order,
     of_search,
     verdict,
+    verdict_in_box,
     with_unboxed,
 )
 from surepose.pose.presets import PRESETS, Preset
@@ -125,7 +126,11 @@ def observe(
         obj_id, box = candidate.detection.obj_id, candidate.detection.box
         if not (fit := candidate.fit):
             return Outcome(obj_id, Status.NO_POSE, NO_POSE, box)
-        status, message = verdict(fit.score, settings.decline_below, None if request.searched else box)
+        if request.searched:
+            status, message = verdict(fit.score, settings.decline_below)
+        else:
+            posed = box_around(photo.camera.pixels(fit.pose.apply(fit.points)))
+            status, message = verdict_in_box(fit.score, settings.decline_below, box, posed)
         return Outcome(
             obj_id, status, message, box, fit.observed(photo.camera.K), {}, number, candidate.template
         )

@@ -12,19 +12,28 @@ FOUND = 0.5  # a search offers many wrong poses, so it reports none under this, 
 NOT_FOUND = "The object was not found in the photo."
 NO_POSE = "No pose that puts the object in the photo fits the box."
 NO_BOX = "No box was given for this target."
-CORNERS = " The box may be two corners: give x, y, width, height."
+LOOSE = 1.8  # a box's length over its part's
+CORNERS = "The box may be two corners: give x, y, width, height."
 DISAGREEMENT = (
     "Fewer than two views show the part in one place. Check that it stood still, "
     "and that each pose leads from the camera to the world."
 )
 
 
-def verdict(score: float, decline_below: float, box: Box | None = None) -> tuple[Status, str]:
-    """`box` is the one that the user gave."""
+def verdict(score: float, decline_below: float) -> tuple[Status, str]:
     if score >= decline_below:
         return Status.OK, ""
-    hint = CORNERS if box and box[2] > box[0] and box[3] > box[1] else ""
-    return Status.DECLINED, f"The score is under {decline_below:g}, so the pose may be wrong.{hint}"
+    return Status.DECLINED, f"The score is under {decline_below:g}, so the pose may be wrong."
+
+
+def verdict_in_box(score: float, decline_below: float, given: Box, posed: Box) -> tuple[Status, str]:
+    """Two corners taken for a corner and a size make a box far too large, in which any pose is chance."""
+    status, message = verdict(score, decline_below)
+    if not (given[2] > given[0] and given[3] > given[1]):
+        return status, message
+    if status == Status.OK and decline_below and max(given[2:]) > LOOSE * max(posed[2:]):
+        status, message = Status.DECLINED, "The box is far larger than the part at this pose."
+    return status, message and f"{message} {CORNERS}"
 
 
 def of_search(posed: Iterable[Outcome], obj_ids: Iterable[int], expected: Mapping[int, int]) -> list[Outcome]:
