@@ -31,7 +31,7 @@ from surepose.render.synthetic.scenes import K
 from surepose.settings.estimation import METHODS
 from surepose.uncertainty.bounds import score
 
-PINNED_SCORES, PINNED_LOGIT, PINNED_JOINT_SCORE = [1, 1, 1], 1, 1
+PINNED_SCORES, PINNED_LOGIT, PINNED_JOINT_SCORE = [20.3, 8.37, 874], 5.5, 29.4
 PHOTO = "photos/=première vue.png"
 SHOWN = ["carton", "pulley", "carton", "carton"]
 
@@ -145,7 +145,6 @@ def test_the_scores_are_those_of_this_version(project, estimator, found):
         for each, truth in zip(found, project[1])
     ]
     logits = [np.log(each.score / (1 - each.score)) for each in found]
-    print(np.median(scores, 0), np.median(logits))
     assert SCORING_VERSION == 4
     assert np.median(scores, 0) == pytest.approx(PINNED_SCORES, rel=0.1)
     assert np.median(logits) == pytest.approx(PINNED_LOGIT, abs=0.5)
@@ -167,7 +166,6 @@ def test_the_joint_scores_are_those_of_this_version(estimator):
     carton = Estimator(estimator.engine.parts[1].entry["mesh"], "mm", **FEW_TEMPLATES)
     (joint,) = carton.estimate_views(photos, cameras, boxes)
     label = Pose.shift(np.array([5, 0, 0])) @ poses[0]
-    print(score(part, joint.outcome.observation, "pose", label))
     assert score(part, joint.outcome.observation, "pose", label) == pytest.approx(
         PINNED_JOINT_SCORE, rel=0.15
     )

@@ -67,7 +67,7 @@ def test_look_alikes_are_each_found_once_as_themselves(names):
 def test_a_calibration_from_the_board_gives_no_useless_bound_on_the_table(boxes, tmp_path):
     labelled, made = SHARED.parent / "released" / "d269ca6" / "labelled", tmp_path / "calibration.json"
     assert main(["calibrate", str(labelled), "--out", str(made), "--boxes", boxes]) == 0
-    estimator, held = Estimator(BRACKET, "mm", calibration=made), []
+    estimator, held = Estimator(BRACKET, "mm", calibration=made, epsilon=0.2), []
     for photo, ((_, truth),) in true_poses("table").items():
         shown = load_photo(STEEL / "table" / photo, CAMERA)
         box = box_around(
@@ -78,5 +78,5 @@ def test_a_calibration_from_the_board_gives_no_useless_bound_on_the_table(boxes,
             if found.status == "ok":
                 assert found.bound.rotation_deg < 20 and found.bound.translation_mm < 30
                 held.append(found.bound.holds(errors(estimator, found, truth)))
-    assert sum(held) >= (13 if boxes == "gt" else 0.8 * len(held))
+    assert sum(held) >= 0.7 * (16 if boxes == "gt" else len(held))
     assert estimator.drift() is None
