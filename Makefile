@@ -25,4 +25,4 @@ test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
 
 test-slow: setup
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow

@@ -188,7 +188,7 @@ def test_the_pose_is_in_the_files_own_frame_and_needs_no_colour(tmp_path, name, 
     red = replace(mesh, colours=np.tile(np.float32([0.8, 0.1, 0.1]), (len(mesh.vertices), 1)))
     photos = map(Scenes([red], 3, "rasteriser").photo, range(9))
     image, (label,) = next(photo for photo in photos if photo[1][0].visible_fraction == 1)
-    box = None if units else label.box
+    box = label.box if units else None
     (found,) = Estimator(tmp_path / name, units, **FEW_TEMPLATES).estimate(load_photo(image, K), box)
     assert is_close(found.pose @ to_file, label.pose)
 
@@ -243,6 +243,7 @@ def test_mistakes_take_two_lines_at_most(scenes, clear_view, capsys, words, expe
     assert re.search(expected, message) and message.count("\n") <= 2
 
 
+@pytest.mark.slow
 def test_trained_weights_travel_with_their_calibration(scenes, tmp_path):
     settings = {
         "preset": "trained",

@@ -154,7 +154,10 @@ def test_a_keypoint_that_was_not_found_constrains_nothing():
     "settings",
     [
         {"pixels": 12, "extent": (80, 60, 0), "origin": (400, -250, 100)},
-        {"pixels": 4, "aspect": 20, "symmetries": turns_about_z(3), "point": (40, 0, 20)},
+        pytest.param(
+            {"pixels": 4, "aspect": 20, "symmetries": turns_about_z(3), "point": (40, 0, 20)},
+            marks=pytest.mark.slow,
+        ),
     ],
     ids=["wide, flat and off-centre", "thin and symmetric"],
 )

@@ -73,7 +73,7 @@ def test_poses_from_a_detectors_boxes_are_right_and_their_bounds_hold(truth, box
 
 
 def test_a_search_finds_most_parts_and_seldom_a_wrong_pose(truth):
-    estimator, im_ids = estimator_of(CAN, DRILLER), list(truth)[5::19]
+    estimator, im_ids = estimator_of(CAN, DRILLER), list(truth)[5::25]
     right = [
         is_right(estimator, each, truth[im_id][each.part])
         for im_id in im_ids

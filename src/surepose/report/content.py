@@ -166,7 +166,7 @@ def _reasons(rows: pd.DataFrame, sources: dict[PhotoId, PhotoEntry]) -> list[Rec
                 "examples": [Path(sources[photo_id]["path"]).name for photo_id in examples],
             }
         )
-    return sorted(reasons, key=lambda reason: -reason["count"])
+    return sorted(reasons, key=lambda reason: (reason["status"] != Status.NO_CALIBRATION, -reason["count"]))
 
 
 def _accuracy(files: dict[str, Path]) -> Record:
